@@ -1,0 +1,11 @@
+"""Files that ship with toolhone: the schemas, the skill and the demo."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent
+# A wheel holds them inside the package; a checkout keeps them at its top.
+_HOME = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parents[1]
+
+SCHEMAS = _HOME / "schemas"
+SKILL = _HOME / "skill" / "optimize-mcp-tool-metadata"
+DEMO = _HOME / "examples" / "helpdesk" / "eval.yaml"

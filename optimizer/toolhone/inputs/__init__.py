@@ -1,0 +1,1 @@
+"""Eval file, catalog and cases: everything that a user brings."""

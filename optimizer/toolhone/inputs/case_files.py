@@ -1,0 +1,137 @@
+"""Reads cases from every form that users keep them in."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from toolhone import limits
+from toolhone.errors import MOST_PROBLEMS_SHOWN, InputError, listed, nearest
+from toolhone.inputs import mst
+from toolhone.inputs.cases import HELD_OUT, Case
+from toolhone.inputs.catalog import Catalog
+from toolhone.inputs.documents import read_document, read_lines
+from toolhone.inputs.sheets import read_sheet
+from toolhone.inputs.validation import validated
+from toolhone.values import Json, digest, shown
+
+_KEYS = {key.lower(): key for n, f in Case.model_fields.items() for key in [f.alias or n]}
+
+
+def read_cases(
+    entries: Sequence[str | Json], folder: Path, catalog: Catalog, judged: bool = False
+) -> tuple[list[Case], list[str]]:
+    """The cases, bound to the catalog, and warnings. `judged`: a judge grades every case."""
+    cases: list[Case] = []
+    places: dict[str, str] = {}
+    problems: list[str] = []
+    notes: dict[str, list[str]] = defaultdict(list)
+    for count, (place, raw) in enumerate(_entries(entries, folder), 1):
+        if count > limits.CASES:
+            raise InputError(f"{place}: more cases than the limit of {limits.CASES:,}.")
+        try:
+            case, unhonoured = _case(raw, place, catalog, judged, places)
+        except InputError as error:
+            problems.append(str(error))
+            if len(problems) >= MOST_PROBLEMS_SHOWN:
+                break
+            continue
+        for note in unhonoured:
+            notes[note].append(place)
+        if case:
+            places[case.id] = place
+            cases.append(case)
+    InputError.raise_if(problems)
+    # A case that stays may yet be held out, so only skipped ones are pointed at.
+    return cases, [
+        f"{note}: {len(at)} cases ({listed(at, 3)})." if note.startswith("Skipped") else f"{note}."
+        for note, at in notes.items()
+    ]
+
+
+def _entries(entries: Sequence[str | Json], folder: Path) -> Iterator[tuple[str, Any]]:
+    for number, entry in enumerate(entries, 1):
+        if isinstance(entry, str):
+            yield from _file(folder / entry)
+        elif "cases" in entry and "input" not in entry:
+            yield from _dataset(entry, "cases")
+        else:
+            yield f"cases, item {number}", entry
+
+
+def _file(path: Path) -> Iterable[tuple[str, Any]]:
+    match path.suffix.lower():
+        case ".jsonl" | ".ndjson":
+            return read_lines(path)
+        case ".csv" | ".tsv" | ".txt":
+            return read_sheet(path)
+        case ".json" | ".yaml" | ".yml":
+            return _dataset(read_document(path), path.name)
+    raise InputError(f"{path.name}: save cases as .jsonl, .json, .yaml, .csv or .tsv.")
+
+
+def _dataset(document: Any, name: str) -> Iterator[tuple[str, Any]]:
+    cases = document.get("cases") if isinstance(document, dict) else document
+    if not isinstance(cases, list):
+        raise InputError(f'{name} should hold a list of cases, or {{"cases": [...]}}.')
+    return ((f"{name}, item {number}", raw) for number, raw in enumerate(cases, 1))
+
+
+def _case(
+    raw: Any, place: str, catalog: Catalog, judged: bool, taken: dict[str, str]
+) -> tuple[Case | None, list[str]]:
+    if not isinstance(raw, dict):
+        raise InputError(f'{place}: a case is an object with "input" and "expect".')
+    raw = {_KEYS.get(key.strip().lower(), key): value for key, value in raw.items()}
+    try:
+        data, notes = mst.convert_case(_from_trigger(raw, catalog))
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+    if data is None:
+        return None, notes
+    if isinstance(data.get("input"), str):
+        data["input"] = data["input"].strip()
+    if data.get("id") in (None, ""):
+        data["id"] = _own_id(str(data.get("input")), taken)
+    case = validated(Case, data, place)
+    if case.id in taken:
+        raise InputError(
+            f"{place}: the id {shown(case.id)} is also at {taken[case.id]}. Change one."
+        )
+    if not case.tagged(HELD_OUT):
+        place = f"{place} (case {shown(case.id)})"
+    if not case.asserts_something and not judged:
+        typo = [key for key in case.model_extra or {} if '"expect"' in nearest(key, ["expect"])]
+        fix = f'Rename "{typo[0]}" to "expect".' if typo else 'Add "expect"; [] means no tool.'
+        raise InputError(f"{place}: nothing is expected, so it cannot fail. {fix}")
+    try:
+        return case.bound(catalog), notes
+    except InputError as error:
+        raise InputError(f"{place}, {error}") from None
+
+
+def _own_id(text: str, taken: dict[str, str]) -> str:
+    """An id from the request, so that it stays the same when rows move."""
+    name = f"case-{digest(text)[:8]}"
+    while name in taken:
+        name = f"case-{digest([name, len(taken)])[:8]}"
+    return name
+
+
+def _from_trigger(raw: Json, catalog: Catalog) -> Json:
+    """An entry of a skill's trigger list: {query, should_trigger}."""
+    if "should_trigger" not in raw:
+        return raw
+    case = dict(raw)
+    should, skill = case.pop("should_trigger"), case.pop("skill", None)
+    if not isinstance(should, bool):
+        raise InputError('"should_trigger" must be true or false.')
+    if skill is None:
+        tools = [tool for tool in catalog.tools if tool.skill] or catalog.tools
+        if len(tools) > 1:
+            raise InputError('there are several skills. Say which one with "skill".')
+        skill = tools[0].key
+    case.setdefault("input", case.pop("query", None))
+    if should:
+        return case | {"assertions": {"toolsTriggered": {"calls": [{"name": skill}]}}}
+    return case | {"forbid": [skill]}

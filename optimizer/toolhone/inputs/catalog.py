@@ -1,0 +1,177 @@
+"""The tools that the servers serve, kept as raw JSON."""
+
+import json
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from toolhone import limits
+from toolhone.errors import InputError, listed, nearest
+from toolhone.inputs.documents import checked
+from toolhone.values import Json, child, same, shown
+
+
+@dataclass(frozen=True)
+class Tool:
+    key: str
+    """How cases, candidates and records refer to it: its name, or server.name if two share one."""
+    server: str
+    name: str
+    """The name under which its server runs it. A rename changes only `raw`."""
+    raw: Json
+    skill: bool = False
+    response: str | None = None
+    """What a call returns where no server runs it: a saved reply, or a skill's body."""
+
+    @cached_property
+    def served(self) -> Json:
+        """The tool as a client sees it."""
+        return self.raw if self.raw["name"] != self.name else {**self.raw, "name": self.key}
+
+    @property
+    def description(self) -> str:
+        text = self.raw.get("description")
+        return text if isinstance(text, str) else ""
+
+    @property
+    def schema(self) -> Json:
+        schema = self.raw.get("inputSchema")
+        return schema if isinstance(schema, dict) else {}
+
+    def marked(self, hint: str) -> bool:
+        annotations = self.raw.get("annotations")
+        return isinstance(annotations, dict) and annotations.get(hint) is True
+
+
+@dataclass(frozen=True)
+class Listing:
+    """One server's answer to tools/list."""
+
+    tools: list[Any]
+    instructions: str | None = None
+    skills: bool = False
+    responses: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Catalog:
+    tools: tuple[Tool, ...]
+    instructions: Mapping[str, str] = field(default_factory=dict)
+    """Each server's instructions to clients."""
+
+    @classmethod
+    def of(cls, listings: Mapping[str, Listing]) -> "Catalog":
+        for server, listing in listings.items():
+            _check(server, listing.tools)
+        uses = Counter(raw["name"] for listing in listings.values() for raw in listing.tools)
+        if not uses:
+            raise InputError(f"No tools are listed by {listed(listings)}.")
+        tools = tuple(
+            Tool(
+                key=name if uses[name] == 1 else f"{server}.{name}",
+                server=server,
+                name=name,
+                raw=raw,
+                skill=listing.skills,
+                response=listing.responses.get(name),
+            )
+            for server, listing in listings.items()
+            for raw in listing.tools
+            for name in [raw["name"]]
+        )
+        if twice := [key for key, n in Counter(tool.key for tool in tools).items() if n > 1]:
+            raise InputError(f"Two tools would be called {twice[0]}. Give a server another label.")
+        return cls(tools, {s: e.instructions for s, e in listings.items() if e.instructions})
+
+    @classmethod
+    def from_json(cls, data: Json) -> "Catalog":
+        known = Tool.__dataclass_fields__
+        tools = (Tool(**{k: v for k, v in tool.items() if k in known}) for tool in data["tools"])
+        return cls(tuple(tools), data["instructions"])
+
+    def to_json(self) -> Json:
+        tools = [{k: getattr(tool, k) for k in Tool.__dataclass_fields__} for tool in self.tools]
+        return {"tools": tools, "instructions": dict(self.instructions)}
+
+    @cached_property
+    def by_key(self) -> dict[str, Tool]:
+        return {tool.key: tool for tool in self.tools}
+
+    @cached_property
+    def by_served_name(self) -> dict[str, Tool]:
+        return {tool.served["name"]: tool for tool in self.tools}
+
+    @cached_property
+    def _by_reference(self) -> dict[str, Tool]:
+        return {f"{tool.server}.{tool.name}": tool for tool in self.tools} | self.by_key
+
+    def find(self, reference: str) -> Tool:
+        """The tool called `name` or `server.name`."""
+        if tool := self._by_reference.get(reference):
+            return tool
+        if both := [tool.key for tool in self.tools if tool.name == reference]:
+            raise InputError(
+                f"several servers have {shown(reference)}. Write one of {listed(both)}."
+            )
+        raise InputError(f"no tool is called {shown(reference)}. {nearest(reference, self.by_key)}")
+
+    def keys(self, references: Iterable[str], place: str) -> list[str]:
+        try:
+            return list(dict.fromkeys(self.find(reference).key for reference in references))
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from None
+
+    def only(self, keys: Collection[str]) -> "Catalog":
+        return Catalog(tuple(tool for tool in self.tools if tool.key in keys), self.instructions)
+
+    def warnings(self) -> list[str]:
+        lacking = {
+            "description": [tool.key for tool in self.tools if not tool.description.strip()],
+            "input schema": [tool.key for tool in self.tools if not tool.schema],
+        }
+        return [f"No {what} for {listed(keys)}." for what, keys in lacking.items() if keys]
+
+
+def _check(server: str, tools: list[Any]) -> None:
+    if len(tools) > limits.TOOLS:
+        raise InputError(f"server {server} lists more than the limit of {limits.TOOLS:,} tools.")
+    names = set()
+    for number, raw in enumerate(tools, 1):
+        if not isinstance(raw, dict) or not isinstance(raw.get("name"), str) or not raw["name"]:
+            raise InputError(f'server {server}, tool {number}: a tool is an object with a "name".')
+        place = f"server {server}, tool {shown(raw['name'])}"
+        if len(json.dumps(checked(raw, place))) > limits.TOOL_CHARS:
+            raise InputError(f"{place} is over the limit of {limits.TOOL_CHARS:,} characters.")
+        if raw["name"] in names:
+            raise InputError(f"{place} is listed twice. Give each tool its own name.")
+        names.add(raw["name"])
+
+
+ABSENT = object()
+
+
+def differences(old: object, new: object, pointer: str = "") -> Iterator[tuple[str, Any, Any]]:
+    """Each place where two JSON values differ, with both values; `ABSENT` where one has none."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from differences(old.get(key, ABSENT), new.get(key, ABSENT), child(pointer, key))
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for index, pair in enumerate(zip(old, new, strict=True)):
+            yield from differences(*pair, child(pointer, index))
+    elif not same(old, new):
+        yield pointer, old, new
+
+
+def change(old: object, new: object) -> str:
+    """One difference in words."""
+    if old is ABSENT:
+        return f"{shown(new)} was added"
+    if new is ABSENT:
+        return f"{shown(old)} was removed"
+    if isinstance(old, str) and isinstance(new, str):
+        alike = next((i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), None)
+        if (start := (min(len(old), len(new)) if alike is None else alike) - 40) > 0:
+            old, new = f"...{old[start:]}", f"...{new[start:]}"
+    return f"{shown(old)} became {shown(new)}"

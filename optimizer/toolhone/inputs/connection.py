@@ -1,0 +1,157 @@
+"""A connection to one live MCP server, tolerant of old, noisy and off-spec ones."""
+
+import logging
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from typing import IO, Any, TextIO, cast
+
+import anyio
+import httpx2
+from mcp import Client, MCPError, StdioServerParameters
+from mcp.client.stdio import stdio_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError, SessionNotFoundError
+
+from toolhone import limits
+from toolhone.errors import InfrastructureError, InputError, ToolhoneError, root_cause
+from toolhone.inputs.catalog import Listing
+from toolhone.inputs.spec import CommandServer, UrlServer
+from toolhone.secrets import redact
+from toolhone.values import Json
+
+_STDERR_BYTES = 1500
+
+# The SDK logs a traceback for each stray line that a server prints, and may quote a secret.
+logging.getLogger("mcp.client").addHandler(logging.NullHandler())
+
+
+class Connection:
+    def __init__(self, label: str, server: CommandServer | UrlServer, stderr: IO[bytes]) -> None:
+        self._label = label
+        self._server = server
+        self._stderr = stderr
+        self._client: Client
+        self._page: Json = {}
+        self._status: int | None = None
+
+    async def open(self, stack: AsyncExitStack, folder: Path, mode: str) -> None:
+        server = self._server
+        if isinstance(server, CommandServer):
+            parameters = StdioServerParameters(
+                command=server.command, args=server.args, env=server.env, cwd=folder / server.cwd
+            )
+            transport = stdio_client(parameters, errlog=cast(TextIO, self._stderr))
+        else:
+            http = httpx2.AsyncClient(
+                headers=server.headers,
+                timeout=server.timeout,
+                event_hooks={"response": [self._note_status]},
+            )
+            await stack.enter_async_context(http)
+            transport = streamable_http_client(
+                server.url, http_client=http, max_sse_event_size=None
+            )
+        client = Client(
+            transport,
+            mode=mode,
+            cache=None,
+            validate_tool_results=False,
+            read_timeout_seconds=server.timeout,
+            middleware=[self._keep_raw],
+        )
+        self._client = await stack.enter_async_context(client)
+
+    async def listing(self) -> Listing:
+        tools: list[Any] = []
+        cursors: set[str] = set()
+        cursor = None
+        with anyio.fail_after(self._server.timeout):
+            while True:
+                await self._client.list_tools(cursor=cursor)
+                page, cursor = self._page.get("tools"), self._page.get("nextCursor")
+                if not isinstance(page, list):
+                    raise InputError(f'server {self._label}: tools/list gave no "tools" list.')
+                # Some servers end with an empty cursor, and serve the first page again for it.
+                if cursors == {""} and page == tools:
+                    break
+                tools += page
+                if cursor is None:
+                    break
+                cursor = str(cursor)
+                if cursor in cursors or len(cursors) >= limits.PAGES or len(tools) > limits.TOOLS:
+                    raise InputError(
+                        f"server {self._label} never finishes listing: it repeats a cursor, or "
+                        f"passes the limit of {limits.PAGES:,} pages or {limits.TOOLS:,} tools."
+                        f"{self._stderr_end()}"
+                    )
+                cursors.add(cursor)
+        return Listing(redact(tools), redact(self._client.instructions))
+
+    async def call(self, name: str, arguments: Json) -> Json:
+        try:
+            result = await self._client.call_tool(name, arguments)
+        except (ConnectionClosedError, RequestTimeoutError, SessionNotFoundError) as error:
+            raise self.failure(error, f"did not answer a call to {name}") from None
+        except MCPError as error:
+            return {"content": [{"type": "text", "text": error.message}], "isError": True}
+        return result.model_dump(by_alias=True, mode="json", exclude_none=True)
+
+    def failure(self, error: BaseException, what: str) -> InfrastructureError:
+        if isinstance(error, TimeoutError | RequestTimeoutError):
+            reason = f'no answer in {self._server.timeout:g} s. If it is slow, raise its "timeout"'
+        elif self._status:
+            reason = f'HTTP {self._status}. Check its "url" and "headers"'
+        elif isinstance(error, OSError) and isinstance(self._server, CommandServer):
+            reason = f'{error}. Check its "command" and "cwd"'
+        else:
+            reason = f"{error or type(error).__name__}. Check that it runs on its own"
+        return InfrastructureError(
+            redact(f"server {self._label} {what}: {reason}.{self._stderr_end()}")
+        )
+
+    def _stderr_end(self) -> str:
+        self._stderr.seek(max(0, self._stderr.seek(0, 2) - 4 * _STDERR_BYTES))
+        # Redacted before it is cut, so that no cut leaves half of a secret.
+        text = redact(self._stderr.read().decode(errors="replace"))[-_STDERR_BYTES:].strip()
+        return f"\nThe end of its stderr:\n{text}" if text else ""
+
+    async def _note_status(self, response: httpx2.Response) -> None:
+        if response.request.method == "POST":
+            self._status = response.status_code if response.status_code >= 300 else None
+
+    async def _keep_raw(self, message: Any, call_next: Any) -> Any:
+        """The typed client drops unknown fields, and fails a whole list for one odd tool."""
+        result = await call_next(message)
+        if message.method != "tools/list":
+            return result
+        self._page = result
+        return {key: value for key, value in result.items() if key != "nextCursor"} | {"tools": []}
+
+
+@asynccontextmanager
+async def connect(
+    label: str, server: CommandServer | UrlServer, folder: Path
+) -> AsyncIterator[tuple[Connection, Listing]]:
+    """Connect and list the tools."""
+    # The handshake goes first: nearly every server answers it at once, whereas a probe for the
+    # newer protocol makes some old ones hang or exit.
+    for mode in ("legacy", "auto"):
+        with tempfile.TemporaryFile() as stderr:
+            connection, listing = Connection(label, server, stderr), None
+            try:
+                async with AsyncExitStack() as stack:
+                    await connection.open(stack, folder, mode)
+                    listing = await connection.listing()
+                    yield connection, listing
+                return
+            except Exception as group:
+                error = root_cause(group)
+                if listing is not None or isinstance(error, ToolhoneError):
+                    raise error from None
+                declined = isinstance(error, MCPError) and not isinstance(
+                    error, ConnectionClosedError | RequestTimeoutError
+                )
+                if mode == "auto" or not declined:
+                    raise connection.failure(error, "did not list its tools") from None

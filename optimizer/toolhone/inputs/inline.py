@@ -1,0 +1,115 @@
+"""What an agent may ask for: an eval with no command, import, URL, path or variable of its own."""
+
+from pathlib import Path
+from typing import Any
+
+from toolhone.errors import InputError, nearest
+from toolhone.inputs.documents import read_document
+from toolhone.inputs.spec import CommandServer, Spec, UrlServer
+from toolhone.secrets import VARIABLE
+from toolhone.values import Json
+
+_PLAIN = ("name", "description", "trials", "concurrency", "optimize", "limits", "ignore_drift")
+_BUILT_IN: dict[str, Json] = {
+    "client": {"type": "search", "dense_weight": 0},
+    "proposer": {"type": "keywords", "max_chars": 0},
+    "env": {"type": "local"},
+}
+_SERVER_KEYS = {*CommandServer.model_fields, *UrlServer.model_fields, "tools", "skills"}
+_FILE_ONLY = "needs an eval file under the root"
+
+
+def read_labelled(path: str | None) -> dict[str, Json]:
+    """The entries of a --servers or --clients file. A desktop client's config file will do."""
+    if path is None:
+        return {}
+    document = read_document(Path(path))
+    for key in ("mcpServers", "servers", "clients"):
+        if isinstance(document, dict) and isinstance(document.get(key), dict):
+            document = document[key]
+            break
+    if not isinstance(document, dict) or not all(isinstance(e, dict) for e in document.values()):
+        raise InputError(f'{path} should hold entries by label, as in {{"mcpServers": {{...}}}}.')
+    return document
+
+
+def server_entry(entry: Json, folder: Path) -> Json:
+    """An entry of a client's config without the client's own keys, its paths made absolute."""
+    server = {key: value for key, value in entry.items() if key in _SERVER_KEYS}
+    if "command" in server:
+        server.setdefault("cwd", ".")
+    if "serverUrl" in entry:
+        server["url"] = entry["serverUrl"]
+    for key in ("cwd", "tools", "skills"):
+        if isinstance(server.get(key), str) and not VARIABLE.match(server[key]):
+            server[key] = str(folder / server[key])
+    return server
+
+
+def confined(document: Json, servers_file: str | None, clients_file: str | None) -> Json:
+    """The inline eval with its labels looked up. Whatever is not known to be safe is refused."""
+    safe: Json = {"name": "inline"}
+    for key, value in document.items():
+        if key == "servers":
+            safe[key] = _servers(value, servers_file)
+        elif key == "client" and isinstance(value, str) and value != "search":
+            safe[key] = _pick("client", value, clients_file)
+        elif key in _BUILT_IN:
+            safe[key] = _built_in(key, {"type": value} if isinstance(value, str) else value)
+        elif key == "cases":
+            if not isinstance(value, list) or not all(isinstance(c, dict) for c in value):
+                raise InputError(f"inline eval, cases: give a list of cases. A path {_FILE_ONLY}.")
+            safe[key] = value
+        elif key in _PLAIN or (key, value) == ("execute", "none"):
+            safe[key] = value
+        elif key in Spec.model_fields:
+            raise InputError(f'inline eval: "{key}" {_FILE_ONLY}.')
+        else:
+            raise InputError(f'inline eval: unknown key "{key}". {nearest(key, Spec.model_fields)}')
+    return safe
+
+
+def _built_in(key: str, value: Any) -> Json:
+    allowed = _BUILT_IN[key]
+    if not isinstance(value, dict) or value.get("type") != allowed["type"]:
+        label = ", or a label that optimize_status lists" if key == "client" else ""
+        raise InputError(
+            f"inline eval, {key}: use {allowed['type']}{label}. Any other {_FILE_ONLY}."
+        )
+    for option, setting in value.items():
+        if option != "type" and (option not in allowed or not isinstance(setting, int | float)):
+            raise InputError(f"inline eval, {key}.{option}: this setting {_FILE_ONLY}.")
+    return value
+
+
+def _servers(value: Any, file: str | None) -> Json:
+    if isinstance(value, str | list):
+        value = {str(label): label for label in ([value] if isinstance(value, str) else value)}
+    if not isinstance(value, dict):
+        raise InputError("inline eval, servers: give a list of labels, or tool lists by name.")
+    servers = {}
+    for name, entry in value.items():
+        if isinstance(entry, str):
+            servers[name] = server_entry(_pick("server", entry, file), Path(file or "").parent)
+        elif isinstance(entry, dict) and set(entry) == {"tools"} and _inline(entry["tools"]):
+            servers[name] = entry
+        else:
+            raise InputError(
+                f'inline eval, servers.{name}: give {{"tools": [...]}}, or a label that '
+                f"optimize_status lists. A command, URL or path {_FILE_ONLY}."
+            )
+    return servers
+
+
+def _inline(tools: object) -> bool:
+    return isinstance(tools, list | dict)
+
+
+def _pick(kind: str, label: str, file: str | None) -> Json:
+    entries = read_labelled(file)
+    if label not in entries:
+        raise InputError(
+            f'inline eval: no {kind} has the label "{label}". {nearest(label, entries)} '
+            f"The operator adds them with `toolhone serve --{kind}s FILE`."
+        )
+    return entries[label]

@@ -1,0 +1,77 @@
+"""Reads secrets from the environment, and keeps them out of whatever is stored or shown."""
+
+import os
+import re
+from typing import Any, TypeVar, cast
+from urllib.parse import quote
+
+from toolhone.errors import InputError
+
+T = TypeVar("T")
+
+VARIABLE = re.compile(r"\$\{(?:env:)?([A-Za-z_]\w*)\}")
+_SECRET_NAME = re.compile(r"(?<!max_)token|key(?!_env|word)|secret|passw|auth|credential", re.I)
+_IN_URL = re.compile(r"://[^/@\s:]*:?([^/@\s]+)@|[?&][^=&\s]+=([^&\s]+)")
+_SHORTEST = 6
+"""Masking a shorter value, such as "1" or "UTC", would garble ordinary text."""
+
+_masks: dict[str, str] = {}
+
+
+def protect(value: str, mask: str = "[secret]") -> None:
+    """From now on, `redact` replaces this value."""
+    if len(value) >= _SHORTEST and not VARIABLE.search(value):
+        for form in (value, quote(value, safe="", errors="replace"), repr(value)[1:-1]):
+            _masks.setdefault(form, mask)
+
+
+def read_variable(name: str) -> str:
+    value = os.environ.get(name)
+    if value is None:
+        raise InputError(
+            f"The environment variable {name} is not set. Export it; or, if an MCP client starts "
+            'toolhone, add it under "env" in that client\'s entry for toolhone.'
+        )
+    protect(value, f"${{{name}}}")
+    return value
+
+
+def expand(value: Any) -> Any:
+    """Fill in each `${NAME}`, at any depth."""
+    if isinstance(value, str):
+        return VARIABLE.sub(lambda match: read_variable(match[1]), value)
+    if isinstance(value, dict):
+        return {key: expand(item) for key, item in value.items()}
+    return [expand(item) for item in value] if isinstance(value, list) else value
+
+
+def protect_literals(value: object, name: str = "") -> None:
+    """Protect what looks like a secret typed straight into settings."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            protect_literals(item, "auth" if name == "headers" else str(key))
+    elif isinstance(value, list):
+        for before, item in zip(["", *value], value, strict=False):
+            protect_literals(item, before if str(before).startswith("-") else "")
+    elif isinstance(value, str):
+        flag, equals, rest = value.partition("=")
+        if equals and " " not in flag and _SECRET_NAME.search(flag):
+            protect(rest)
+        for match in _IN_URL.finditer(value):
+            protect(match[1] or match[2])
+        if _SECRET_NAME.search(name):
+            protect(value.rpartition(" ")[2])  # the part after "Bearer"
+
+
+def redact(value: T) -> T:
+    """A JSON value with every protected string masked."""
+    if not _masks:
+        return value
+    if isinstance(value, str):
+        text: str = value
+        for secret in sorted(_masks, key=len, reverse=True):
+            text = text.replace(secret, _masks[secret])
+        return cast(T, text)
+    if isinstance(value, dict):
+        return cast(T, {redact(key): redact(item) for key, item in value.items()})
+    return cast(T, [redact(item) for item in value]) if isinstance(value, list) else value

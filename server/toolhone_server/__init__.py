@@ -1,0 +1,1 @@
+"""The front doors: the MCP server and the command line."""
