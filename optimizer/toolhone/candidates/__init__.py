@@ -1,0 +1,1 @@
+"""New text for tools, and the check that it is only text."""

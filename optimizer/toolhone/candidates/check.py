@@ -1,0 +1,163 @@
+"""The candidate check: only text changes, and every problem is reported at once."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from toolhone import limits
+from toolhone.candidates import known_clients
+from toolhone.candidates.edits import BASELINE, Candidate, applied, edits
+from toolhone.candidates.schema_text import text_slots
+from toolhone.candidates.shape import as_list, shape_problems
+from toolhone.errors import InputError, listed, nearest
+from toolhone.inputs import skills
+from toolhone.inputs.cases import Case
+from toolhone.inputs.catalog import ABSENT, Catalog, Tool, change, differences
+from toolhone.values import Json, shown, words
+
+_MCP_NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
+_ONLY_TEXT = "Only description and title text may change; the server would reject these calls."
+_COPIED_WORDS = 6
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What the next round's candidates must keep to."""
+
+    catalog: Catalog
+    editable: Collection[str]
+    earlier: Sequence[Candidate] = ()
+    room: int = 1
+    """How many more candidates the budget allows."""
+    provider_names: bool = False
+    """Whether the client takes only the names that model providers do."""
+
+
+def check_candidates(sent: Any, rules: Rules) -> list[Candidate]:
+    """The candidates, or an InputError that lists every problem."""
+    items = as_list(sent)
+    problems, accepted = [], []
+    if len(items) > rules.room:
+        fix = f"Send at most {rules.room}." if rules.room else "Finish the optimization."
+        problems.append(f"{len(items)} sent, but max_variants leaves room for {rules.room}. {fix}")
+    ids = {BASELINE, *(candidate.id for candidate in rules.earlier)}
+    known = {tuple(edits(rules.catalog, c.tools)): c.id for c in rules.earlier}
+    for number, item in enumerate(items[:200], 1):
+        name = item.get("id") if isinstance(item, dict) else None
+        own = _problems(item, rules)
+        if not own:
+            changes = tuple(edits(rules.catalog, item["tools"]))
+            if not changes:
+                own.append("it changes nothing. Give text that differs from the baseline's.")
+            elif changes in known:
+                own.append(f'it repeats candidate "{known[changes]}". Change its text or drop it.')
+            known.setdefault(changes, item["id"])
+            accepted.append(Candidate.model_validate(item))
+        if isinstance(name, str):
+            if name in ids:
+                own.append("this id is taken. Choose another.")
+            ids.add(name)
+        problems += [f"candidate {shown(name) if name else number}, {problem}" for problem in own]
+    InputError.raise_if(problems)
+    return accepted
+
+
+def _problems(item: Any, rules: Rules) -> list[str]:
+    shape = list(shape_problems(item))
+    text = item.get("tools") if isinstance(item, dict) else None
+    misshapen = {path[1] for path, _ in shape if len(path) > 1}
+    sound = {k: v for k, v in text.items() if k not in misshapen} if isinstance(text, dict) else {}
+    return [message for _, message in shape] + list(_text_problems(sound, rules))
+
+
+def _text_problems(text: Mapping[str, Json], rules: Rules) -> Iterator[str]:
+    taken = {
+        name for tool in rules.catalog.tools for name in (tool.key, tool.name, tool.raw["name"])
+    }
+    edited = set()
+    for reference, new in text.items():
+        try:
+            tool = rules.catalog.find(reference)
+        except InputError as error:
+            yield str(error)
+            continue
+        if tool.key not in rules.editable:
+            yield f"tool {tool.key}: it is not editable. Edit only {listed(rules.editable)}."
+        if tool.key in edited:
+            yield f"tool {tool.key}: it is given twice. Keep one entry."
+        edited.add(tool.key)
+        found = [*_schema_problems(tool, new), *_skill_problems(tool, new)]
+        if (name := str(new.get("name", tool.raw["name"]))) != tool.raw["name"]:
+            found += _name_problems(name, taken, rules.provider_names)
+            taken.add(name)
+        yield from (f"tool {tool.key}, {problem}" for problem in found)
+
+
+def _name_problems(name: str, taken: Collection[str], provider_names: bool) -> Iterator[str]:
+    if not _MCP_NAME.fullmatch(name):
+        yield f"name: {shown(name)} is not valid. Use 1 to 128 letters, digits, _, . and -."
+    elif provider_names and not known_clients.PROVIDER_NAME.fullmatch(name):
+        yield f"name: this client rejects {shown(name)}. Use at most 64 characters and no dot."
+    if name in taken:
+        yield f"name: {shown(name)} collides with another tool's old or new name. Choose another."
+
+
+def _skill_problems(tool: Tool, text: Json) -> Iterator[str]:
+    if not tool.skill:
+        return
+    if "name" in text and not skills.NAME.fullmatch(text["name"]):
+        yield "name: a skill's name is at most 64 lowercase letters, digits and single hyphens."
+    if not 0 < len(text.get("description", "unchanged")) <= skills.DESCRIPTION_CHARS:
+        yield f"description: a skill's has 1 to {skills.DESCRIPTION_CHARS:,} characters."
+    if text.get("schemaText") or text.get("inputSchema", tool.schema) != tool.schema:
+        yield "schemaText: a skill has no parameters. Edit its description."
+
+
+def _schema_problems(tool: Tool, text: Json) -> Iterator[str]:
+    if "schemaText" not in text and "inputSchema" not in text:
+        return
+    if "schemaText" in text and "inputSchema" in text:
+        yield 'inputSchema: give "schemaText" or "inputSchema", not both.'
+    slots = text_slots(tool.schema)
+    for pointer, new in text.get("schemaText", {}).items():
+        if pointer not in slots:
+            yield (
+                f"{pointer}: this is not a description or title keyword of the input schema. "
+                f"{nearest(pointer, slots)}"
+            )
+        elif len(new or "") > limits.TEXT_CHARS:
+            yield f"{pointer}: the text is over the limit of {limits.TEXT_CHARS:,} characters."
+    for pointer, old, new in differences(tool.schema, text.get("inputSchema", tool.schema)):
+        if pointer not in slots or not (new is ABSENT or isinstance(new, str)):
+            yield f"{pointer}: {change(old, new)}. {_ONLY_TEXT}"
+
+
+def with_base_text(catalog: Catalog, text: Mapping[str, Json]) -> Catalog:
+    """The catalog under a variant's tool text, which is checked as a candidate's is."""
+    if not text:
+        return catalog
+    problems = _problems({"id": "variant", "tools": text}, Rules(catalog, catalog.by_key))
+    InputError.raise_if([f"variant, {problem}" for problem in problems])
+    return applied(catalog, text)
+
+
+def candidate_warnings(candidate: Candidate, catalog: Catalog, seen: Sequence[Case]) -> list[str]:
+    """Text that is allowed, but copied from a seen case or past a client's cut-off."""
+    changes = edits(catalog, candidate.tools)
+    added = set().union(*(_phrases(e.new or "") - _phrases(e.old or "") for e in changes))
+    copied = [case.id for case in seen if added & _phrases(case.input, whole=True)]
+    found = []
+    if copied:
+        found.append(f"it copies text from {listed(copied, 5)}, which is unlikely to carry over")
+    after = applied(catalog, candidate.tools)
+    for key in dict.fromkeys(edit.tool for edit in changes):
+        found += [f"for {key}, {cut}" for cut in known_clients.cuts(after.by_key[key])]
+    return [f'candidate "{candidate.id}": {warning}.' for warning in found[:5]]
+
+
+def _phrases(text: str, whole: bool = False) -> set[tuple[str, ...]]:
+    """Runs of words long enough to show copying. A short request counts only in `whole`."""
+    parts = words(text)
+    sizes = [max(3, min(len(parts), _COPIED_WORDS))] if whole else range(3, _COPIED_WORDS + 1)
+    return {tuple(parts[i : i + size]) for size in sizes for i in range(len(parts) - size + 1)}
