@@ -1,0 +1,1 @@
+"""Help before the first optimization: a starter eval, a look at the catalog, cases."""

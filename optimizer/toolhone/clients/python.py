@@ -1,0 +1,102 @@
+"""The `python` client: a user's function picks the tools."""
+
+import importlib
+import inspect
+import json
+import pkgutil
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from functools import lru_cache, partial
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import Any
+
+import anyio
+import anyio.to_thread
+
+from toolhone.errors import InfrastructureError, InputError, PermanentError
+from toolhone.inputs.catalog import Catalog
+from toolhone.inputs.spec import PythonClient
+from toolhone.trials.exchange import Client, Exchange
+from toolhone.values import Json, shown
+
+_from_folders: set[str] = set()
+"""Modules that were found beside an eval. Another eval may have its own of the same name."""
+
+
+@asynccontextmanager
+async def open_python_client(options: PythonClient, folder: Path) -> AsyncIterator[Client]:
+    function = _imported(options.target, folder)
+    threads = anyio.CapacityLimiter(10_000)  # the runner bounds concurrency
+
+    @lru_cache(maxsize=8)
+    def own_copy(catalog: Catalog) -> dict[str, Json]:
+        """So that a function that changes its tools cannot change the baseline."""
+        return {tool.key: json.loads(json.dumps(tool.served)) for tool in catalog.tools}
+
+    async def client(exchange: Exchange) -> None:
+        copies = own_copy(exchange.catalog)
+        ask = partial(function, exchange.input, [copies[tool.key] for tool in exchange.tools])
+        try:
+            with anyio.fail_after(options.timeout):
+                if inspect.iscoroutinefunction(function):
+                    picked = ask()
+                else:
+                    picked = await anyio.to_thread.run_sync(
+                        ask, abandon_on_cancel=True, limiter=threads
+                    )
+                picked = await picked if inspect.isawaitable(picked) else picked
+        except (Exception, SystemExit) as error:
+            reason = f"{type(error).__name__}: {error}".removesuffix(": ")
+            raise InfrastructureError(f"{options.target} raised {reason}") from None
+        for call in _calls(options.target, picked):
+            await exchange.call(call["name"], _arguments(call.get("arguments")))
+
+    yield client
+
+
+def _imported(target: str, folder: Path) -> Callable[..., Any]:
+    top = target.partition(":")[0].partition(".")[0]
+    importlib.invalidate_caches()
+    beside = PathFinder.find_spec(top, [str(folder)])
+    loaded = getattr(sys.modules.get(top), "__file__", None)
+    if beside and top in _from_folders and loaded != beside.origin:
+        for name in [name for name in sys.modules if name.partition(".")[0] == top]:
+            del sys.modules[name]
+    if beside and top not in sys.modules:
+        _from_folders.add(top)
+        with suppress(ValueError):
+            sys.path.remove(str(folder))
+        sys.path.insert(0, str(folder))
+    try:
+        function: Callable[..., Any] = pkgutil.resolve_name(target)
+    except (Exception, SystemExit) as error:
+        raise InputError(
+            f"client.target: cannot load {target} ({type(error).__name__}: {error}). "
+            "Write module:function, with the module beside the eval or installed."
+        ) from None
+    if not callable(function):
+        raise InputError(f"client.target: {target} is not a function.")
+    return function
+
+
+def _calls(target: str, picked: object) -> list[Json]:
+    if isinstance(picked, list | tuple) and all(
+        isinstance(call, dict) and isinstance(call.get("name"), str) for call in picked
+    ):
+        return list(picked)
+    raise PermanentError(
+        f'{target} returned {shown(picked)}. Return a list of {{"name", "arguments"}}, '
+        "or [] for no call."
+    )
+
+
+def _arguments(sent: object) -> object:
+    """As plain JSON. A function that wraps a model may pass its JSON text straight on."""
+    try:
+        return json.loads(
+            sent if isinstance(sent, str) and sent else json.dumps(sent or {}, default=str)
+        )
+    except (ValueError, TypeError):
+        return None

@@ -1,0 +1,1 @@
+"""Where trials run: here, in containers, or on a Dask cluster."""

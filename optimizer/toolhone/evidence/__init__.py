@@ -1,0 +1,1 @@
+"""What a proposer may see: seen cases only."""

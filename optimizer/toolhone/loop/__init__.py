@@ -1,0 +1,1 @@
+"""The steps of an optimization. Every front door calls these."""

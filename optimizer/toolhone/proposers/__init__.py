@@ -1,0 +1,15 @@
+"""The built-in proposers. Each turns evidence into candidates."""
+
+from toolhone.inputs.spec import KeywordsProposer, LlmProposer
+from toolhone.proposers.brief import Brief
+from toolhone.values import Json
+
+
+async def propose(options: KeywordsProposer | LlmProposer, brief: Brief) -> list[Json]:
+    if isinstance(options, KeywordsProposer):
+        from toolhone.proposers.keywords import propose_keywords
+
+        return await propose_keywords(options, brief)
+    from toolhone.proposers.llm import propose_rewrite
+
+    return await propose_rewrite(options, brief)

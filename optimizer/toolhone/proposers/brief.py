@@ -1,0 +1,27 @@
+"""What a proposer is given."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from toolhone.candidates.check import Rules
+from toolhone.evidence.model import Evidence
+from toolhone.inputs.spec import Ranking
+from toolhone.trials.trial import Usage
+from toolhone.values import Json
+
+
+@dataclass(frozen=True)
+class Brief:
+    evidence: Evidence
+    rules: Rules
+    """The baseline catalog, the editable tools and the room left; for `check_candidates`."""
+    ranking: Ranking | None
+    """The search that the client is, or that stands in front of it."""
+    afford: Callable[[float | None], None]
+    """Call with a request's estimated dollars before making it. Raises past `limits.max_usd`."""
+    spend: Callable[[Usage], None]
+    warn: Callable[[str], None]
+
+
+Proposer = Callable[[Brief], Awaitable[list[Json]]]
+"""Returns the next round's candidates, or an empty list when it has no more to offer."""

@@ -1,0 +1,1 @@
+"""Model providers, behind one completion layer for clients, proposers and judges."""

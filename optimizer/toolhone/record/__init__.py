@@ -1,0 +1,1 @@
+"""The stored formats, and the only code that writes them."""

@@ -1,0 +1,1 @@
+"""A finished optimization or a run, written for people."""

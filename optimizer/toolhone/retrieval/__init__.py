@@ -1,0 +1,1 @@
+"""Ranking tools for a request: BM25, optionally mixed with embeddings."""

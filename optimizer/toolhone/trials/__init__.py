@@ -1,0 +1,1 @@
+"""Putting cases to a client and grading what it does."""

@@ -1,0 +1,89 @@
+"""What a client gets for one trial, and the interface that every client fits."""
+
+import re
+from collections.abc import Sequence
+from typing import Protocol
+
+from toolhone import limits
+from toolhone.inputs.cases import Case
+from toolhone.inputs.catalog import Catalog, Tool
+from toolhone.inputs.servers import Servers
+from toolhone.inputs.spec import Execute
+from toolhone.trials.grading import awaits_calls, overstepped
+from toolhone.trials.trial import NO_USAGE, Call, Usage
+from toolhone.values import Json
+
+NEUTRAL_REPLY = "The call was received. It has no further output."
+
+
+class Exchange:
+    """One attempt at a trial. It keeps the case's expectation from the client."""
+
+    def __init__(
+        self,
+        case: Case,
+        catalog: Catalog,
+        tools: Sequence[Tool],
+        servers: Servers,
+        execute: Execute = "none",
+        needs_answer: bool = False,
+    ) -> None:
+        self._case = case
+        self._servers = servers
+        self._execute = execute
+        self._needs_answer = needs_answer or case.needs_answer
+        self.input = case.input
+        self.catalog = catalog
+        """Every tool, with the arm's text. One object for an arm's trials: a fit cache key."""
+        self.tools = tools
+        """The tools on offer. Show the client each one's `served`."""
+        self.calls: list[Call] = []
+        self.answer = ""
+        self.usage: Usage = NO_USAGE
+        self.facts: dict[str, str] = {}
+
+    def record(self, name: str, arguments: object) -> Tool | None:
+        """Note a call by its served name, without running it."""
+        tool = self.catalog.by_served_name.get(name)
+        if tool is not None and len(self.tools) < len(self.catalog.tools):
+            tool = tool if any(offered is tool for offered in self.tools) else None
+        # A name that this arm does not offer, such as a renamed tool's old one, must not pass.
+        key = tool.key if tool else f"{name} (not on offer)"
+        if len(self.calls) < limits.CALLS_PER_TRIAL:
+            self.calls.append(Call(key, arguments if isinstance(arguments, dict) else None))
+        return tool
+
+    async def call(self, name: str, arguments: object) -> Json:
+        """Note a call, run it if `execute` allows, and return an MCP tool result."""
+        tool = self.record(name, arguments)
+        if tool is None:
+            return _result(f"There is no tool called {name}.", is_error=True)
+        if not isinstance(arguments, dict):
+            return _result("The arguments are not a valid JSON object.", is_error=True)
+        safe = self._execute == "read-only" and tool.marked("readOnlyHint")
+        if (safe or self._execute == "all") and (ran := await self._servers.call(tool, arguments)):
+            return ran
+        reply = tool.response or NEUTRAL_REPLY
+        return _result(re.sub(r"\{(\w+)\}", lambda m: str(arguments.get(m[1], m[0])), reply))
+
+    @property
+    def decided(self) -> bool:
+        """Whether to stop. Ask after each whole turn of calls."""
+        if not self.calls:
+            return False
+        if overstepped(self._case, self.calls) or len(self.calls) >= limits.CALLS_PER_TRIAL:
+            return True
+        count = self._case.assertions.call_count
+        could_overstep = self._case.forbid or (count and count.most is not None)
+        if self._needs_answer or (could_overstep and self._execute != "none"):
+            return False
+        return not awaits_calls(self._case, self.calls)
+
+
+class Client(Protocol):
+    async def __call__(self, exchange: Exchange, /) -> None:
+        """Pick tools for `exchange.input`. Raise InfrastructureError for what is not a miss."""
+
+
+def _result(text: str, is_error: bool = False) -> Json:
+    return {"content": [{"type": "text", "text": text}], "isError": is_error}

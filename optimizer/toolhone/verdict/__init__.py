@@ -1,0 +1,1 @@
+"""From stored runs to a recommendation. Pure functions throughout."""
