@@ -1,0 +1,76 @@
+"""What a request costs. The price list ships with genai-prices, so nothing is fetched."""
+
+from contextlib import suppress
+from functools import cache
+from typing import NamedTuple
+
+from toolhone.inputs.spec import ModelOptions, Price
+from toolhone.trials.trial import Usage
+
+_PER = 1_000_000
+_CACHE_WRITE_MARKUP = 1.25
+"""Anthropic's rate for filling its five-minute cache, as a multiple of the input price."""
+
+
+class Tokens(NamedTuple):
+    input: int
+    """Those read from the cache and those written to it included."""
+    output: int
+    cache_read: int = 0
+    cache_write: int = 0
+
+
+def estimate_usd(
+    provider: str, options: ModelOptions, input_tokens: int, output_tokens: int
+) -> float | None:
+    """The price of one request with nothing cached, or None if the model's is not known.
+
+    Some models charge more for a long prompt, so multiply the result and not the tokens.
+    """
+    return _usd(provider, options, Tokens(input_tokens, output_tokens))
+
+
+def usage_of(provider: str, options: ModelOptions, tokens: Tokens) -> Usage:
+    """One request that was answered."""
+    usd = _usd(provider, options, tokens)
+    return Usage(1, tokens.input, tokens.cache_read, tokens.output, usd or 0.0, int(usd is None))
+
+
+def _usd(provider: str, options: ModelOptions, tokens: Tokens) -> float | None:
+    if options.price:
+        return _at(options.price, tokens)
+    seller = _seller(provider, options.model, options.base_url)
+    if seller is None:
+        return None
+    import genai_prices
+
+    usage = genai_prices.Usage(
+        input_tokens=tokens.input,
+        output_tokens=tokens.output,
+        cache_read_tokens=tokens.cache_read or None,
+        cache_write_tokens=tokens.cache_write or None,
+    )
+    return float(genai_prices.calc_price(usage, options.model, provider_id=seller).total_price)
+
+
+def _at(price: Price, tokens: Tokens) -> float:
+    cached = price.input if price.cached_input is None else price.cached_input
+    fresh = tokens.input - tokens.cache_read - tokens.cache_write
+    at_input_price = fresh + tokens.cache_write * _CACHE_WRITE_MARKUP
+    total = at_input_price * price.input + tokens.cache_read * cached + tokens.output * price.output
+    return total / _PER
+
+
+@cache
+def _seller(provider: str, model: str, base_url: str | None) -> str | None:
+    """Whose list has the model: the host's, else that of the maker behind a gateway."""
+    from genai_prices import Usage as Counted
+    from genai_prices import calc_price
+
+    if base_url:
+        with suppress(LookupError):
+            return calc_price(Counted(), model, provider_api_url=base_url).provider.id
+    for seller in (provider, None):
+        with suppress(LookupError):
+            return calc_price(Counted(), model, provider_id=seller).provider.id
+    return None
