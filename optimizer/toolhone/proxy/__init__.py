@@ -1,0 +1,1 @@
+"""Serves a catalog's edited text to a real MCP client."""
