@@ -23,21 +23,21 @@ def catalog_server(
 ) -> Server[Any]:
     """`call` gets the served name and the arguments as sent, which may be no object."""
 
-    async def list_nothing(context: Context, params: object) -> ListToolsResult:
+    async def list_nothing(ctx: Context, params: object) -> ListToolsResult:
         return ListToolsResult(tools=[])
 
-    async def call_tool(context: Context, params: CallToolRequestParams) -> CallToolResult:
+    async def call_tool(ctx: Context, params: CallToolRequestParams) -> CallToolResult:
         return CallToolResult.model_validate(await call(params.name, params.arguments or {}))
 
-    async def keep_raw(context: Context, call_next: CallNext) -> HandlerResult:
+    async def keep_raw(ctx: Context, call_next: CallNext) -> HandlerResult:
         """The SDK's types drop unknown fields, and refuse odd tools and malformed calls."""
-        params = context.params or {}
+        params = ctx.params or {}
         name, arguments = params.get("name"), params.get("arguments")
         malformed = arguments is not None and not isinstance(arguments, dict)
-        if context.method == "tools/call" and isinstance(name, str) and malformed:
+        if ctx.method == "tools/call" and isinstance(name, str) and malformed:
             await call(name, arguments)
-        result = await call_next(context)
-        if context.method == "tools/list" and isinstance(result, dict):
+        result = await call_next(ctx)
+        if ctx.method == "tools/list" and isinstance(result, dict):
             return result | {"tools": [tool.served for tool in listing()]}
         return result
 
