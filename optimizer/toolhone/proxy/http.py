@@ -77,6 +77,13 @@ class Proxy:
 
 
 class _Listener(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.done = anyio.Event()
+
+    async def main_loop(self) -> None:
+        await self.done.wait()
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """Signals belong to the program that runs the trials."""
@@ -107,7 +114,7 @@ async def open_proxy() -> AsyncIterator[Proxy]:
             try:
                 yield proxy
             finally:
-                listener.should_exit = True
+                listener.done.set()
 
 
 @contextmanager

@@ -23,6 +23,7 @@ _FLAGS = (
     *("--permission-mode", "dontAsk", "--allowedTools", f"{_PREFIX}*,Skill"),
 )
 _ENV = {
+    "CLAUDECODE": "",  # set if Claude Code started toolhone, and some versions refuse to nest
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
     "CLAUDE_CODE_DISABLE_BUNDLED_SKILLS": "1",
     "DISABLE_AUTOUPDATER": "1",

@@ -26,7 +26,7 @@ WORK = "work"
 
 _OUTPUT_BYTES = 50_000_000
 _STDERR_CHARS = 1500
-_DYING_SECONDS = 0.5
+_DYING_SECONDS = 0.2
 """Bounded, since in a container with no init a dead orphan stays in its group for ever."""
 _QUESTION_SECONDS = 60
 
