@@ -17,6 +17,7 @@ from toolhone.trials.trial import Usage
 from toolhone.values import Json, clip
 
 _PREFIX = f"mcp__{NAME}__"
+_NAME_CHARS = 128 - len(_PREFIX)
 _FLAGS = (
     *("--print", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"),
     *("--include-partial-messages", "--no-session-persistence", "--strict-mcp-config"),
@@ -182,20 +183,27 @@ def _request(text: str) -> str:
 
 
 def _check_loaded(tools: Sequence[Tool], skills: Sequence[Tool], init: Json) -> None:
-    if lost := [s.key for s in skills if s.served["name"] not in init.get("skills", ())]:
-        raise PermanentError(f"did not load the skills {listed(lost)}. Check its managed settings.")
+    if absent := [s.key for s in skills if s.served["name"] not in init.get("skills", ())]:
+        raise PermanentError(
+            f"did not load the skills {listed(absent)}. Check its managed settings."
+        )
     loaded = {name.removeprefix(_PREFIX) for name in init["tools"] if name.startswith(_PREFIX)}
     if len(loaded) >= len(tools):
         return
+    lost = [t for t in tools if re.sub(r"[^\w-]", "_", t.served["name"]) not in loaded]
+    for tool in lost:
+        if tool.schema.get("type") != "object":
+            raise PermanentError(
+                f'did not load {tool.key}, which needs an input schema of type "object".'
+            )
+        if len(tool.served["name"]) > _NAME_CHARS:
+            raise PermanentError(
+                f"did not load {tool.key}, which needs a name of at most {_NAME_CHARS} characters."
+            )
     status = {server["name"]: server["status"] for server in init["mcp_servers"]}.get(NAME)
-    lost = [t.key for t in tools if re.sub(r"[^\w-]", "_", t.served["name"]) not in loaded]
-    if odd := [tool.key for tool in tools if tool.schema.get("type") != "object"]:
-        raise PermanentError(
-            f'did not load {listed(lost)}. It needs an input schema of type "object", '
-            f"which {listed(odd)} lacks."
-        )
     raise InfrastructureError(
-        f"never listed the tools {listed(lost)}; it gives the server's status as {status}."
+        f"never listed the tools {listed(tool.key for tool in lost)}; "
+        f"it gives the server's status as {status}."
     )
 
 
