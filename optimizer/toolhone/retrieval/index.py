@@ -13,6 +13,9 @@ from toolhone.retrieval.terms import document, terms
 
 Scores = NDArray[np.float32]
 
+K1 = 1.5
+B = 0.75
+
 
 class Index:
     """BM25 and embeddings over one catalog, each min-max scaled per request and then mixed."""
@@ -23,7 +26,7 @@ class Index:
         self._dense_weight = dense_weight
         self._embedder = embedder
         documents = [document(tool) for tool in self.tools]
-        self._bm25 = bm25s.BM25()
+        self._bm25 = bm25s.BM25(k1=K1, b=B, method="lucene")
         self._bm25.index([terms(text) or [" "] for text in documents], show_progress=False)
         if dense_weight:
             self._vectors = np.stack([embedder.vector(text) for text in documents])

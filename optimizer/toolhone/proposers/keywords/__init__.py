@@ -1,41 +1,116 @@
-"""A proposer that needs no model: it adds the words that a tool's users say."""
+"""A proposer that needs no model: it adds the words that a tool's users say and others' don't."""
 
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from itertools import count
 
-from toolhone.inputs import skills
-from toolhone.inputs.spec import KeywordsProposer
+import anyio.to_thread
+import numpy as np
+
+from toolhone.candidates.edits import edits
+from toolhone.evidence.model import CandidateEvidence, CaseEvidence
+from toolhone.inputs.spec import KeywordsProposer, SearchClient
 from toolhone.proposers.brief import Brief
-from toolhone.retrieval.terms import document, terms
-from toolhone.values import Json, words
+from toolhone.proposers.keywords import wording
+from toolhone.proposers.keywords.corpus import Corpus, Ints
+from toolhone.proposers.keywords.forecast import best_first
+from toolhone.proposers.keywords.rehearsal import Rehearsal
+from toolhone.proposers.keywords.selection import LEVELS, Care, select
+from toolhone.values import Json
 
 __all__ = ["propose_keywords"]
 
+_NO_SEARCH = (
+    "The keywords proposer is meant for clients that find tools by search. This client has no "
+    "search step, so the words were chosen for plain BM25. For a model, use the llm proposer."
+)
+
 
 async def propose_keywords(options: KeywordsProposer, brief: Brief) -> list[Json]:
-    cases = brief.evidence.cases
+    """At most one candidate, since each one that is tried tightens the test for all."""
     if brief.ranking is None:
-        brief.warn("The keywords proposer is meant for clients that find tools by search.")
-    if any(c.id == "keywords" for c in brief.evidence.candidates):
+        brief.warn(_NO_SEARCH)
+    evidence = brief.evidence
+    cases = sorted(evidence.cases, key=lambda case: case.id)
+    hypotheses = {care: _hypothesis(options, len(cases), care) for care in LEVELS}
+    earlier = [c for c in evidence.candidates if c.description in hypotheses.values()]
+    if any(c.status != "disqualified" for c in earlier) or all(c.passed == c.trials for c in cases):
         return []
-    if all(case.passed == case.trials for case in cases):
+    tried = [
+        n for n, care in enumerate(LEVELS) for c in earlier if c.description == hypotheses[care]
+    ]
+    levels = LEVELS[max(tried, default=-1) + 1 :]
+    lessons = [case for case in cases if _teaches(case, brief)]
+    if not levels or not lessons:
         return []
-    everyone = Counter(word for case in cases for word in set(words(case.input)))
-    text = {}
-    for key in sorted(brief.rules.editable):
-        tool = brief.rules.catalog.by_key[key]
-        said = Counter(w for c in cases if key in c.expect for w in sorted(set(words(c.input))))
-        known = set(terms(document(tool)))
-        room = options.max_chars - len(" Keywords: .")
-        if tool.skill:
-            room = min(room, skills.DESCRIPTION_CHARS - len(tool.description + " Keywords: ."))
-        chosen: list[str] = []
-        for word, count in said.most_common():
-            new = word.isalpha() and set(terms(word)) - known
-            if new and count >= max(2, everyone[word] / 2) and len(word) + 2 <= room:
-                chosen.append(word)
-                known.update(terms(word))
-                room -= len(word) + 2
-        if chosen:
-            text[key] = {"description": f"{tool.description} Keywords: {', '.join(chosen)}."}
-    hypothesis = "For clients that find tools by search: add the words that each tool's users say."
-    return [{"id": "keywords", "description": hypothesis, "tools": text}] if text else []
+    corpus = await anyio.to_thread.run_sync(Corpus.of, brief.rules.catalog.tools, lessons)
+    room = _room(corpus, set(brief.rules.editable) - _culprits(earlier), options.max_chars)
+    rehearsal = Rehearsal(brief, cases)
+    for care in await anyio.to_thread.run_sync(
+        best_first, corpus, room, levels, evidence.held_out, evidence.max_regression
+    ):
+        phrases = await anyio.to_thread.run_sync(_phrases, corpus, lessons, room, care)
+        text = wording.tool_text(brief.rules.catalog, await rehearsal.mended(phrases))
+        if text:
+            new = {"id": _free_id(brief), "description": hypotheses[care], "tools": text}
+            return [] if _was_tried(text, brief) else [new]
+    return []
+
+
+def _hypothesis(options: KeywordsProposer, cases: int, care: Care) -> str:
+    """It names all that the text depends on, and so tells which candidates are this one's own."""
+    return (
+        "For clients that find tools by search: requests miss their tools for want of shared "
+        f"words. Adds up to {options.max_chars} characters of what each tool's users say and "
+        f"others' don't, a {care.name} choice from {cases:,} seen cases."
+    )
+
+
+def _teaches(case: CaseEvidence, brief: Brief) -> bool:
+    if not case.expect:
+        return not case.forbid and not case.assertions
+    # The search client calls one tool, so no wording passes a case that needs two.
+    return len(set(case.expect)) == 1 or not isinstance(brief.ranking, SearchClient)
+
+
+def _culprits(earlier: Sequence[CandidateEvidence]) -> set[str]:
+    """The tools that took cases which passed. The rehearsal let that by, so it would again."""
+    return {
+        call["name"]
+        for candidate in earlier
+        for broke in [set(candidate.broke)]
+        for case in candidate.failures
+        if case.id in broke
+        for failure in case.failures
+        for call in failure.calls
+        if call["name"] not in case.expect
+    }
+
+
+def _room(corpus: Corpus, editable: Collection[str], max_chars: int) -> Ints:
+    return np.array([wording.room(t, max_chars) if t.key in editable else 0 for t in corpus.tools])
+
+
+def _phrases(
+    corpus: Corpus, cases: Sequence[CaseEvidence], room: Ints, care: Care
+) -> wording.Phrases:
+    requests = defaultdict(list)
+    for case in cases:
+        for key in case.expect:
+            requests[key].append(case.input)
+    return {
+        key: wording.without_copies([corpus.phrases[number] for number in numbers], requests[key])
+        for tool, numbers in select(corpus, room, care).items()
+        for key in [corpus.tools[tool].key]
+    }
+
+
+def _was_tried(text: dict[str, Json], brief: Brief) -> bool:
+    changes = edits(brief.rules.catalog, text)
+    return any(edits(brief.rules.catalog, c.tools) == changes for c in brief.evidence.candidates)
+
+
+def _free_id(brief: Brief) -> str:
+    taken = {candidate.id for candidate in brief.evidence.candidates}
+    names = ("keywords" if number == 1 else f"keywords-{number}" for number in count(1))
+    return next(name for name in names if name not in taken)

@@ -1,0 +1,56 @@
+"""How chosen phrases are written into a description."""
+
+from collections.abc import Mapping, Sequence
+
+from toolhone import limits
+from toolhone.inputs import skills
+from toolhone.inputs.catalog import Catalog, Tool
+from toolhone.values import Json, words
+
+SEPARATOR = ", "
+Phrases = Mapping[str, Sequence[str]]
+"""What each tool gets, best first."""
+
+# A stop word: a label such as "Keywords" would draw the requests that use that word.
+_LABEL = "For: "
+
+
+def room(tool: Tool, max_chars: int) -> int:
+    """The characters left for phrases, if each is counted with a separator."""
+    longest = skills.DESCRIPTION_CHARS if tool.skill else limits.TEXT_CHARS
+    free = min(max_chars, longest - len(tool.description))
+    return max(0, free - (len(_extended(tool, [])) - len(tool.description)) + len(SEPARATOR))
+
+
+def tool_text(catalog: Catalog, phrases: Phrases) -> dict[str, Json]:
+    """In the form of a candidate's `tools`."""
+    return {
+        key: {"description": _extended(catalog.by_key[key], own)}
+        for key, own in sorted(phrases.items())
+        if own
+    }
+
+
+def without_copies(phrases: Sequence[str], requests: Sequence[str]) -> list[str]:
+    """Less any phrases that would spell out a short request when they are listed."""
+    wordings = {f" {' '.join(parts)} " for parts in map(words, requests) if len(parts) > 2}
+    kept = list(phrases)
+    while copy := next((each for each in sorted(wordings) if each in _spelled(kept)), None):
+        sharing = [phrase for phrase in kept if set(words(phrase)) & set(copy.split())]
+        kept.remove(sharing[-1])
+    return kept
+
+
+def _spelled(phrases: Sequence[str]) -> str:
+    return f" {' '.join(words(_listed(phrases)))} "
+
+
+def _listed(phrases: Sequence[str]) -> str:
+    """Sorted, which puts related phrases side by side."""
+    return f"{_LABEL}{SEPARATOR.join(sorted(phrases, key=str.casefold))}."
+
+
+def _extended(tool: Tool, phrases: Sequence[str]) -> str:
+    last = tool.description[-1:]
+    joint = "" if not last or last.isspace() else ". " if last.isalnum() else " "
+    return f"{tool.description}{joint}{_listed(phrases)}"
