@@ -1,0 +1,160 @@
+"""The stored formats. They hold setup and history, never scores."""
+
+from datetime import UTC, datetime
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from toolhone.candidates.edits import Candidate
+from toolhone.inputs.evals import Source
+from toolhone.inputs.spec import Metric
+from toolhone.values import Json
+
+Role = Literal["baseline", "grouping", "round", "finish", "confirmation", "run"]
+Regime = Literal["all-tools", "pool", "retrieve", "search", "agent"]
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")
+
+
+class Stored(BaseModel):
+    """Readers ignore unknown fields, and writers keep them."""
+
+    model_config = ConfigDict(extra="allow", use_attribute_docstrings=True)
+
+
+class MeasuredOn(Stored):
+    client: str
+    model: str | None
+    regime: Regime
+    note: str
+    facts: dict[str, list[str]] = {}
+    """What the client reported, such as an agent's version or a repair to a schema."""
+
+
+class Measure(Stored):
+    """What must stay the same for two runs to be compared, besides the catalog."""
+
+    cases: str
+    """A hash of the cases' content."""
+    case_count: int
+    added_cases: int = 0
+    """How many of them an agent had added. Those added later are not part of it."""
+    settings: Json
+    """The client, judges and options, with `${NAME}` left as written."""
+    variables: str | None = None
+    """A slow hash of the settings with each `${NAME}` filled in."""
+    trials: int
+    deterministic: bool
+    on: MeasuredOn
+
+
+class RunHeader(Stored):
+    """A run's run.json. Beside it are catalog.json and trials.jsonl."""
+
+    format: Literal["toolhone.run/v1"] = "toolhone.run/v1"
+    id: str
+    eval: str
+    optimization: str | None
+    role: Role
+    status: Literal["running", "collected", "complete", "failed", "cancelled", "drifted"] = (
+        "running"
+    )
+    """collected: every trial is in, and the closing drift check is due. Only complete is scored."""
+    error: str | None = None
+    started: str = Field(default_factory=now)
+    ended: str | None = None
+    measure: Measure
+    metric: Metric
+    env: Json
+    arms: dict[str, dict[str, Json]]
+    """Each arm's changes to the catalog."""
+    stopped: dict[str, str] = {}
+    """The candidates that racing stopped on purpose, and why."""
+    moved: list[str] = []
+    """Tools under ignore_drift whose live text was not the baseline's."""
+    trials: int = 0
+    """The lines in trials.jsonl, once the run has ended."""
+    usage: Json = {}
+
+
+class Setup(Stored):
+    source: Source
+    measure: Measure
+    editable: list[str]
+    metric: Metric
+    max_variants: int
+    max_regression: float
+    held_out_share: float
+    held_out: list[str]
+    race: bool
+    seed: int
+    allow_no_calls: bool
+    env: Json
+    base_text: dict[str, Json] = {}
+    """The base variant's tool text, which is part of the baseline."""
+    proposer_model: str | None = None
+    carried_from: str | None = None
+    carried: list[Candidate] = []
+    warnings: list[str] = []
+
+
+class Stage(Stored):
+    runs: list[str] = []
+    """Every attempt, in order. At most one is complete."""
+
+
+class Round(Stage):
+    candidates: list[Candidate]
+    warnings: list[str] = []
+
+
+class Finish(Stage):
+    winner: str | None
+    opened_by: list[str] = []
+    """Other optimizations that had already opened some of the held-out cases."""
+
+
+class Confirmation(Stage):
+    source: Source
+    measure: Measure
+    held_out: list[str]
+    """Its cases that no proposer saw."""
+    new_cases: int
+    """How many of those no earlier run of this optimization had."""
+    abandoned: bool = False
+
+
+class Proposal(Stored):
+    """A proposer's paid-for work, or its failure."""
+
+    after_rounds: int
+    proposer: str
+    """A hash of its options."""
+    candidates: list[Json] = []
+    usage: Json = {}
+    warnings: list[str] = []
+    error: str | None = None
+
+
+class Record(Stored):
+    """An optimization's optimization.json. Beside it are catalog.json and cases.jsonl."""
+
+    format: Literal["toolhone.optimization/v1"] = "toolhone.optimization/v1"
+    id: str
+    eval: str
+    created: str = Field(default_factory=now)
+    setup: Setup
+    baseline: Stage = Field(default_factory=Stage)
+    grouping: Stage | None = None
+    """Absent where tagged cases make a grouping run needless."""
+    rounds: list[Round] = []
+    proposals: list[Proposal] = []
+    finish: Finish | None = None
+    confirmations: list[Confirmation] = []
+
+    @property
+    def stages(self) -> list[Stage]:
+        stages = [self.baseline, self.grouping, *self.rounds, self.finish, *self.confirmations]
+        return [stage for stage in stages if stage is not None]

@@ -1,0 +1,54 @@
+"""Copies complete runs and records to `results.store`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from toolhone.errors import InputError
+from toolhone.record.files import Files
+from toolhone.record.store import CASES, CATALOG, HEADER, RECORD, TRIALS
+from toolhone.secrets import redact
+from toolhone.values import digest
+
+_UPLOADED = "uploaded.txt"
+# A run's header and a record go last, so that whatever they name is already there.
+_ORDER = (CATALOG, CASES, TRIALS, "recommendation.md", "patch.json", "report.html", HEADER, RECORD)
+
+
+def check_store(url: str) -> None:
+    try:
+        import fsspec
+
+        fsspec.get_filesystem_class(fsspec.utils.get_protocol(url))
+    except (ImportError, ValueError) as error:
+        raise InputError(
+            f'results.store: {redact(str(error))}. It needs toolhone\'s "store" extra, '
+            "and the package for the URL's protocol."
+        ) from None
+
+
+def upload(files: Files, url: str, runs: Iterable[str], record: str | None) -> list[str]:
+    """Copy these runs, unless that is done, and then the record. A failure is only a warning."""
+    try:
+        import fsspec
+
+        system, base = fsspec.url_to_fs(url)
+        done = digest(redact(url)).encode()
+        for folder in runs:
+            if files.read(f"{folder}/{_UPLOADED}") != done:
+                _copy(files, folder, system, base)
+                files.write(f"{folder}/{_UPLOADED}", done, durable=False)
+        if record:
+            _copy(files, record, system, base)
+    except Exception as error:  # each fsspec back end has its own
+        return [
+            f"The upload to results.store failed ({redact(str(error))}). Everything is kept "
+            "here, and the next step, or the same one repeated, uploads it with no new trial."
+        ]
+    return []
+
+
+def _copy(files: Files, folder: str, system: Any, base: str) -> None:
+    system.makedirs(f"{base}/{folder}", exist_ok=True)
+    for name in _ORDER:
+        if (data := files.read(f"{folder}/{name}")) is not None:
+            system.pipe_file(f"{base}/{folder}/{name}", data)

@@ -1,0 +1,253 @@
+"""Reads and writes optimizations and runs under <root>/.toolhone."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from toolhone.errors import BusyError, InputError, RecordError, nearest
+from toolhone.inputs.cases import Case
+from toolhone.inputs.catalog import Catalog
+from toolhone.record.files import FOLDER, Disk, Files, Memory
+from toolhone.record.formats import Record, RunHeader
+from toolhone.record.history import History, Run
+from toolhone.trials.trial import Trial
+from toolhone.values import Json, shown
+
+T = TypeVar("T")
+F = TypeVar("F", Record, RunHeader)
+
+RECORD = "optimization.json"
+HEADER = "run.json"
+CATALOG = "catalog.json"
+CASES = "cases.jsonl"
+TRIALS = "trials.jsonl"
+
+_ID = re.compile(r"[A-Za-z0-9][\w-]{0,63}")
+
+
+def new_id() -> str:
+    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
+
+
+def optimization_folder(eval: str, id: str) -> str:
+    return f"{eval}/optimizations/{id}"
+
+
+def run_folder(eval: str, id: str) -> str:
+    return f"{eval}/runs/{id}"
+
+
+class Store:
+    def __init__(self, root: Path | None) -> None:
+        """With no root, everything stays in memory."""
+        self.root = root.resolve() if root else None
+        self.files: Files = Disk(self.root / FOLDER) if self.root else Memory()
+        self._as_read: dict[str, bytes] = {}
+
+    @classmethod
+    def of_folder(cls, folder: Path) -> "Store":
+        """For reading a run that a user keeps outside any root."""
+        store = cls(None)
+        store.files = Disk(folder)
+        return store
+
+    def ordinary_run(self, id: str) -> str | None:
+        """The folder of the ordinary run with this id, if there is one."""
+        folders = (run_folder(name, id) for name in self.files.folders("") if _ID.fullmatch(id))
+        stored = (folder for folder in folders if self._exists(f"{folder}/{HEADER}"))
+        return next((folder for folder in stored if self.header(folder).role == "run"), None)
+
+    def optimizations(self, eval: str | None = None) -> list[str]:
+        """The folder of each optimization. One is made whole before its record appears."""
+        return [
+            folder
+            for name in ([eval] if eval else self.files.folders(""))
+            for id in self.files.folders(f"{name}/optimizations")
+            if self._exists(f"{(folder := optimization_folder(name, id))}/{RECORD}")
+        ]
+
+    def find(self, id: str) -> str:
+        """An optimization's folder."""
+        for name in self.files.folders("") if _ID.fullmatch(id) else ():
+            if self._exists(f"{optimization_folder(name, id)}/{RECORD}"):
+                return optimization_folder(name, id)
+        known = [folder.rpartition("/")[2] for folder in self.optimizations()]
+        raise InputError(f"No optimization has the id {shown(id)}. {nearest(id, known)}")
+
+    def create(self, record: Record, catalog: Catalog, cases: Sequence[Case]) -> None:
+        folder = optimization_folder(record.eval, record.id)
+        self.files.write(f"{folder}/{CATALOG}", _encoded(catalog.to_json()))
+        self.files.write(f"{folder}/{CASES}", _lines(case.to_json() for case in cases))
+        self.save(record)
+
+    def save(self, record: Record) -> None:
+        name = f"{optimization_folder(record.eval, record.id)}/{RECORD}"
+        if self.files.read(name) != self._as_read.get(name):
+            raise RecordError(f"{self._place(name)} changed since it was read. Repeat the step.")
+        data = _encoded(record.model_dump(mode="json"), indent=1)
+        self.files.write(name, data)
+        self._as_read[name] = data
+
+    def record(self, folder: str, to_change: bool = False) -> Record:
+        def parse(data: bytes) -> Record:
+            record = _versioned(Record, data)
+            if optimization_folder(record.eval, record.id) != folder:
+                raise ValueError("its eval and id are not those of its folder")
+            if to_change:
+                self._as_read[f"{folder}/{RECORD}"] = data
+            return record
+
+        return self._parsed(f"{folder}/{RECORD}", parse)
+
+    def history(self, folder: str, to_change: bool = False) -> History:
+        record = self.record(folder, to_change)
+        ids = [id for stage in record.stages for id in stage.runs]
+        runs = {id: self.run(run_folder(record.eval, id)) for id in ids}
+        cases = self.cases(folder, record.setup.measure.case_count)
+        return History(record, self.catalog(folder), cases, runs)
+
+    def opened_cases(self, folder: str) -> list[Case]:
+        """The cases of an optimization that someone may have read, or read the results of."""
+        record = self.record(folder)
+        sealed = set() if record.finish and record.finish.runs else set(record.setup.held_out)
+        cases = self.cases(folder, record.setup.measure.case_count)
+        for own in record.confirmations:
+            cases += self.cases(run_folder(record.eval, own.runs[0]), own.measure.case_count)
+        return [case for case in cases if case.id not in sealed or record.confirmations]
+
+    def held_out_wordings(self) -> set[str]:
+        """The requests that any open optimization holds out."""
+        hidden = set()
+        for folder in self.optimizations():
+            with suppress(RecordError):
+                record = self.record(folder)
+                if not record.finish and (ids := set(record.setup.held_out)):
+                    cases = self.cases(folder, record.setup.measure.case_count)
+                    hidden |= {case.wording for case in cases if case.id in ids}
+        return hidden
+
+    def catalog(self, folder: str) -> Catalog:
+        return self._parsed(f"{folder}/{CATALOG}", lambda data: Catalog.from_json(json.loads(data)))
+
+    def cases(self, folder: str, count: int) -> list[Case]:
+        def parse(data: bytes) -> list[Case]:
+            return _counted([Case.model_validate_json(line) for line in data.splitlines()], count)
+
+        return self._parsed(f"{folder}/{CASES}", parse)
+
+    def begin_run(self, run: Run, catalog: Catalog) -> None:
+        folder = run_folder(run.header.eval, run.header.id)
+        self.files.write(f"{folder}/{CATALOG}", _encoded(catalog.to_json()))
+        self.files.write(f"{folder}/{TRIALS}", b"")
+        if run.cases:
+            self.files.write(f"{folder}/{CASES}", _lines(case.to_json() for case in run.cases))
+        self.save_run(run.header)
+
+    def save_run(self, header: RunHeader) -> None:
+        data = _encoded(header.model_dump(mode="json"), indent=1)
+        self.files.write(f"{run_folder(header.eval, header.id)}/{HEADER}", data)
+
+    @contextmanager
+    def journal(self, header: RunHeader) -> Iterator[Callable[[Trial], None]]:
+        with self.files.journal(f"{run_folder(header.eval, header.id)}/{TRIALS}") as append:
+            yield lambda trial: append(_encoded(trial.to_json()))
+
+    def header(self, folder: str) -> RunHeader:
+        return self._parsed(f"{folder}/{HEADER}", lambda data: _versioned(RunHeader, data))
+
+    def run(self, folder: str) -> Run:
+        header = self.header(folder)
+        run = Run(header)
+        if header.role in ("confirmation", "run"):
+            run.cases = self.cases(folder, header.measure.case_count)
+
+        def parse(data: bytes) -> list[Trial]:
+            # What follows the last newline is empty, or a line torn by a crash.
+            trials = [Trial.from_json(json.loads(line)) for line in data.split(b"\n")[:-1]]
+            whole = header.status in ("collected", "complete")
+            return _counted(trials, header.trials) if whole else trials
+
+        for trial in self._parsed(f"{folder}/{TRIALS}", parse):
+            run.add(trial)
+        return run
+
+    def runs(self, eval: str) -> list[str]:
+        """The folder of each of an eval's runs."""
+        folders = (run_folder(eval, id) for id in self.files.folders(f"{eval}/runs"))
+        return [folder for folder in folders if self._exists(f"{folder}/{HEADER}")]
+
+    def add_cases(self, eval: str, choose: Callable[[list[Json]], list[Json]]) -> None:
+        """Keep cases that an agent sent. `choose` gets those kept so far, and returns new ones."""
+        with self.files.lock(f"{eval}/cases.lock", wait=30) as had:
+            if not had:
+                raise BusyError(f"Another process is adding cases to {eval}. Send them again.")
+            kept = self.added_cases(eval)
+            self.files.write(f"{eval}/{CASES}", _lines([*kept, *choose(kept)]))
+
+    def added_cases(self, eval: str) -> list[Json]:
+        """Every eval of that name includes them."""
+        if not self._exists(f"{eval}/{CASES}"):
+            return []
+        return self._parsed(
+            f"{eval}/{CASES}", lambda data: list(map(json.loads, data.splitlines()))
+        )
+
+    def _exists(self, name: str) -> bool:
+        path = self.files.path(name)
+        return path.is_file() if path else self.files.read(name) is not None
+
+    def _place(self, name: str) -> str:
+        return str(self.files.path(name) or name)
+
+    def _parsed(self, name: str, parse: Callable[[bytes], T]) -> T:
+        data = self.files.read(name)
+        if data is None:
+            raise RecordError(f"{self._place(name)} is missing. Restore it from a copy.")
+        try:
+            return parse(data)
+        except _OtherFormat as error:
+            raise RecordError(f"{self._place(name)} {error}") from None
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+            if isinstance(error, ValidationError):
+                first = error.errors()[0]
+                error = ValueError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}")
+            raise RecordError(
+                f"{self._place(name)} is damaged ({error}). Restore it from a copy; "
+                "other optimizations are not affected."
+            ) from None
+
+
+class _OtherFormat(Exception):
+    pass
+
+
+def _versioned(model: type[F], data: bytes) -> F:
+    document = json.loads(data)
+    known = model.model_fields["format"].default
+    if document["format"] != known:
+        raise _OtherFormat(
+            f"has the format {document['format']}, and this release reads {known}. "
+            "Upgrade toolhone."
+        )
+    return model.model_validate(document)
+
+
+def _counted(items: list[T], count: int) -> list[T]:
+    if len(items) != count:
+        raise ValueError(f"it has {len(items)} lines of {count}")
+    return items
+
+
+def _encoded(value: Json, indent: int | None = None) -> bytes:
+    return json.dumps(value, indent=indent).encode() + b"\n"
+
+
+def _lines(values: Iterable[Json]) -> bytes:
+    return b"".join(map(_encoded, values))
