@@ -1,0 +1,84 @@
+"""Where requests went, tool by tool: precision, recall and who takes whose calls."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import product
+
+from toolhone.inputs.cases import Case
+from toolhone.verdict.pairs import Trials
+
+
+@dataclass
+class Tally:
+    """By case id, the share of its trials. So the case is the unit here too."""
+
+    hits: dict[str, float] = field(default_factory=dict)
+    misses: dict[str, float] = field(default_factory=dict)
+    strays: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def precision(self) -> float | None:
+        return _share(sum(self.hits.values()), sum(self.strays.values()))
+
+    @property
+    def recall(self) -> float | None:
+        return _share(sum(self.hits.values()), sum(self.misses.values()))
+
+    @property
+    def f1(self) -> float | None:
+        errors = sum(self.misses.values()) + sum(self.strays.values())
+        return _share(2 * sum(self.hits.values()), errors)
+
+
+class Routing:
+    def __init__(self, results: Iterable[tuple[Case, Trials]]) -> None:
+        self.tools: dict[str, Tally] = defaultdict(Tally)
+        self.flows: dict[tuple[str | None, str | None], float] = defaultdict(float)
+        """Cases by (expected, called), the right ones included. None is no tool."""
+        for case, trials in results:
+            for trial in trials:
+                self._count(case, {call.name for call in trial.calls}, 1 / len(trials))
+
+    def _count(self, case: Case, called: set[str], weight: float) -> None:
+        required = set(case.required)
+        missed, strays = required - called, called - case.allowed
+        # Where a case allows other calls, one is wrong only if it took an expected tool's place.
+        if not missed and not (case.triggered and case.triggered.exclusive):
+            strays &= set(case.forbid)
+        for tool in sorted(required | strays):
+            tally = self.tools[tool]
+            shares = (
+                tally.misses if tool in missed else tally.strays if tool in strays else tally.hits
+            )
+            shares[case.id] = shares.get(case.id, 0) + weight
+        for tool in required & called:
+            self.flows[tool, tool] += weight
+        if missed or strays or not required:
+            for expected, got in product(_or_none(missed), _or_none(strays)):
+                self.flows[expected, got] += weight
+
+    @cached_property
+    def confusions(self) -> list[tuple[str | None, str | None, float]]:
+        """The wrong flows, largest first."""
+        wrong = [(a, b, count) for (a, b), count in self.flows.items() if a != b]
+        return sorted(wrong, key=lambda flow: (-flow[2], flow[0] or "", flow[1] or ""))
+
+    @cached_property
+    def rivals(self) -> dict[str, str]:
+        """For each tool, the one that it is most often confused with, either way."""
+        counts: dict[str, Counter[str]] = defaultdict(Counter)
+        for expected, called, cases in self.confusions:
+            if expected and called:
+                counts[expected][called] += round(1000 * cases)
+                counts[called][expected] += round(1000 * cases)
+        return {tool: own.most_common(1)[0][0] for tool, own in counts.items()}
+
+
+def _or_none(tools: set[str]) -> list[str | None]:
+    return [*sorted(tools)] or [None]
+
+
+def _share(part: float, rest: float) -> float | None:
+    return part / (part + rest) if part + rest else None

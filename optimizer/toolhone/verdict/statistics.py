@@ -1,0 +1,96 @@
+"""The paired sign-flip test, and the gain with its interval."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from statistics import NormalDist
+
+from pydantic import BaseModel
+
+ALPHA = Fraction(1, 40)
+Z = NormalDist().inv_cdf(1 - float(ALPHA))
+
+Number = Fraction | int
+
+_EXACT_BIT_STEPS = 10**9
+_DRAWS = 200_000
+
+
+class Gain(BaseModel):
+    """In units of the metric. low and high are a 95% interval; p is one-sided."""
+
+    estimate: float
+    low: float
+    high: float
+    p: float
+
+
+def sign_flip_p(changes: Iterable[Number]) -> Fraction:
+    """The chance of so large a net change, were each case's change as likely to be its opposite."""
+    counts = Counter(change for change in changes if change)
+    scale = math.lcm(*(change.denominator for change in counts))
+    unit = math.gcd(*(int(change * scale) for change in counts))
+    sizes: Counter[int] = Counter()
+    for change, count in counts.items():
+        sizes[abs(int(change * scale)) // unit] += count
+    # The net change reaches the observed one when the sizes flipped down sum to at most this.
+    down = sum(int(-change * scale) // unit * n for change, n in counts.items() if change < 0)
+    cases = sizes.total()
+    if len(sizes) <= 1:
+        return Fraction(_binomial_tail(cases, down), 2**cases)
+    if cases * cases * (down + 1) <= _EXACT_BIT_STEPS:
+        return Fraction(_subsets_within(sizes, down), 2**cases)
+    return _simulated(sizes, down)
+
+
+def _binomial_tail(n: int, most: int) -> int:
+    total = ways = 1
+    for k in range(most):
+        ways = ways * (n - k) // (k + 1)
+        total += ways
+    return total
+
+
+def _subsets_within(sizes: Counter[int], most: int) -> int:
+    """Multiplies out (1 + x^size) for each case, with the coefficients packed in one integer."""
+    width = sizes.total() + 1
+    mask = (1 << width * (most + 1)) - 1
+    packed = 1
+    for size in sizes.elements():
+        if size <= most:
+            packed = (packed + (packed << width * size)) & mask
+    # The coefficients' sum is below 2^width - 1, and so is the remainder, as in casting out nines.
+    return packed % ((1 << width) - 1)
+
+
+def _simulated(sizes: Counter[int], most: int) -> Fraction:
+    import numpy as np
+
+    # RandomState's stream is frozen across NumPy releases, so a record replays to the same p.
+    random = np.random.RandomState(0)
+    fits = sum(size * count for size, count in sizes.items()) < 2**62
+    down = np.zeros(_DRAWS, np.int64 if fits else object)
+    for size, count in sorted(sizes.items()):
+        down += random.binomial(count, 0.5, _DRAWS).astype(down.dtype) * size
+    return Fraction(1 + int((down <= most).sum()), 1 + _DRAWS)
+
+
+def gain(changes: Sequence[Number], p: Fraction) -> Gain:
+    """The mean change. Its interval is Agresti and Min's for paired shares, in the changes' scale.
+
+    They add half a case up, half a case down and one unchanged. Without that, an interval is too
+    narrow when few cases change, and has no width when none does.
+    """
+    if not changes:
+        return Gain(estimate=0, low=-1, high=1, p=1)
+    counts = Counter(changes)
+    total = sum(change * count for change, count in counts.items())
+    squares = sum(change * change * count for change, count in counts.items())
+    largest = max(max(counts), -min(counts)) or 1
+    n = len(changes) + 2
+    centre = float(total / n)
+    margin = Z * math.sqrt((float(squares + largest**2) / n - centre**2) / (n - 1))
+    estimate = float(total / len(changes))
+    low, high = max(-1, centre - margin), min(1, centre + margin)
+    return Gain(estimate=estimate, low=min(low, estimate), high=max(high, estimate), p=float(p))
