@@ -1,6 +1,7 @@
 """Limits on input, each well above real use. docs/limits.md lists them."""
 
 FILE_BYTES = 100_000_000
+REQUEST_BYTES = 20_000_000
 YAML_BYTES = 5_000_000
 VALUES = 5_000_000
 """Values in one document, counting a YAML alias each time that it is used."""

@@ -35,7 +35,7 @@ def shape_problems(candidate: object) -> Iterator[tuple[list[Any], str]]:
         elif error.validator == "minProperties":
             message = "this is empty. Give new text for at least one tool."
         elif error.validator == "pattern":
-            message = "an id has 1 to 64 letters, digits, spaces, dots, hyphens or underscores."
+            message = "an id has 1 to 100 letters, digits, spaces, dots, hyphens or underscores."
         pointer = "".join(child("", step) for step in path)
         yield path, f"{pointer}: {message}" if pointer else message
 

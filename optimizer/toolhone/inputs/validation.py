@@ -3,14 +3,27 @@
 from collections.abc import Collection
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    GetPydanticSchema,
+    ValidationError,
+    model_validator,
+)
 
 from toolhone.errors import InputError, nearest
 
 M = TypeVar("M", bound=BaseModel)
 T = TypeVar("T")
 
-OneOrMore = Annotated[list[T], BeforeValidator(lambda v: v if isinstance(v, list | tuple) else [v])]
+OneOrMore = Annotated[
+    list[T],
+    BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value]),
+    GetPydanticSchema(
+        get_pydantic_json_schema=lambda core, of: {"anyOf": [of(core), of(core)["items"]]}
+    ),
+]
 """A list, for which a single item may stand."""
 
 

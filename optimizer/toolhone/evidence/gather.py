@@ -1,0 +1,145 @@
+"""Builds the evidence from an optimization's runs on the seen cases."""
+
+from collections.abc import Mapping
+
+from toolhone.candidates.edits import BASELINE, edits
+from toolhone.candidates.schema_text import text_slots
+from toolhone.evidence.model import (
+    WORTH_EFFORT_BELOW,
+    CandidateEvidence,
+    CaseEvidence,
+    Confusion,
+    Evidence,
+    Failure,
+    ToolEvidence,
+    ToolScore,
+)
+from toolhone.inputs.cases import Case
+from toolhone.inputs.catalog import Tool
+from toolhone.record.history import History
+from toolhone.trials.trial import Trial
+from toolhone.values import child
+from toolhone.verdict.duplicates import conflicts
+from toolhone.verdict.pairs import Group, Trials, group, mean, score
+from toolhone.verdict.routing import Routing
+from toolhone.verdict.standings import Standing, baseline_run, standings
+
+_WRONGLY_RETRIEVED_SHOWN = 5
+
+
+def gather(history: History) -> Evidence:
+    setup, seen = history.record.setup, history.seen
+    baseline = baseline_run(history)
+    results = baseline.results(BASELINE)
+    routing = Routing((case, results[case.id]) for case in seen)
+    deciding = history.complete(history.record.grouping) or baseline
+    groups = {case.id: group(case, deciding) for case in seen}
+    editable = set(setup.editable)
+    tools = [_tool(tool, tool.key in editable, routing) for tool in history.catalog.tools]
+    tools.sort(key=lambda t: (t.f1 is None, t.f1, -len(t.false_negatives), t.name))
+    worst = next(tool for tool in tools if tool.editable)
+    return Evidence(
+        id=history.record.id,
+        metric=setup.metric,
+        regime=setup.measure.on.regime,
+        baseline=float(mean([score(results[case.id], setup.metric) for case in seen])),
+        held_out=len(setup.held_out),
+        variants_left=0 if history.record.finish else history.room,
+        max_regression=setup.max_regression,
+        tools=tools,
+        cases=[_case(case, results[case.id], groups[case.id]) for case in seen],
+        confusions=[
+            Confusion(expected=expected, called=called, cases=max(1, round(cases)))
+            for expected, called, cases in routing.confusions
+        ],
+        conflicts=[[case.id for case in alike] for alike in conflicts(seen)],
+        candidates=[_candidate(history, own, groups) for own in standings(history)],
+        # Its text is the baseline's, so that sending it as it is costs nothing: it is a no-op.
+        sample={
+            "id": f"rewrite-{len(history.tried) + 1}",
+            "description": "What goes wrong, and why this text should mend it",
+            "tools": {worst.name: {"description": worst.description}},
+        },
+    )
+
+
+def _score(key: str, routing: Routing) -> ToolScore:
+    tally = routing.tools[key]
+    return ToolScore(
+        precision=tally.precision,
+        recall=tally.recall,
+        f1=tally.f1,
+        false_negatives=list(tally.misses),
+        false_positives=list(tally.strays),
+        true_positives=[id for id in tally.hits if id not in tally.misses],
+        rival=routing.rivals.get(key),
+    )
+
+
+def _tool(tool: Tool, editable: bool, routing: Routing) -> ToolEvidence:
+    own = _score(tool.key, routing)
+    properties = tool.schema.get("properties") if editable else None
+    parameters = list(properties) if isinstance(properties, dict) else []
+    open_slots = {child("/properties", name) + "/description" for name in parameters}
+    slots = text_slots(tool.schema) if editable else {}
+    return ToolEvidence(
+        **dict(own),
+        name=tool.key,
+        editable=editable,
+        description=tool.description,
+        skill=tool.skill,
+        parameters=parameters,
+        schema_text={at: text or "" for at, text in slots.items() if text or at in open_slots},
+        worth_effort=editable and own.f1 is not None and own.f1 < WORTH_EFFORT_BELOW,
+    )
+
+
+def _case(case: Case, trials: Trials, group: Group | None) -> CaseEvidence:
+    ways = {trial.reason: trial for trial in trials if not trial.passed}
+    return CaseEvidence(
+        id=case.id,
+        input=case.input,
+        expect=list(case.required),
+        assertions=case.assertions.model_dump(by_alias=True, exclude_defaults=True) or None,
+        forbid=case.forbid,
+        pool=case.pool,
+        group=group,
+        passed=sum(bool(trial.passed) for trial in trials),
+        trials=len(trials),
+        failures=[_failure(case, trial) for _, trial in sorted(ways.items())],
+    )
+
+
+def _failure(case: Case, trial: Trial) -> Failure:
+    failure = Failure(calls=[call._asdict() for call in trial.calls], reason=trial.reason)
+    if trial.retrieved is not None:
+        missed = [key for key in case.required if all(key != call.name for call in trial.calls)]
+        failure.never_retrieved = [key for key in missed if key not in trial.retrieved]
+        failure.retrieved_not_chosen = [key for key in missed if key in trial.retrieved]
+        for key in trial.retrieved[:_WRONGLY_RETRIEVED_SHOWN]:
+            if key in case.allowed:
+                break
+            failure.wrongly_retrieved.append(key)
+    return failure
+
+
+def _candidate(
+    history: History, own: Standing, groups: Mapping[str, Group | None]
+) -> CandidateEvidence:
+    results = {pair.case.id: pair.after for pair in own.seen.pairs} if own.seen else own.screen
+    ran = [(case, results[case.id]) for case in history.seen if case.id in results]
+    routing = Routing(ran)
+    return CandidateEvidence(
+        id=own.candidate.id,
+        description=own.candidate.description,
+        status=own.status,
+        why=own.why,
+        partial=own.seen is None,
+        gain=own.seen.gain.estimate if own.seen else None,
+        diff=[edit._asdict() for edit in edits(history.catalog, own.candidate.tools)],
+        fixed=list(own.fixed),
+        broke=[pair.case.id for pair in own.seen.broken] if own.seen else [],
+        tools=own.candidate.tools,
+        scores={key: _score(key, routing) for key in history.catalog.by_key} if own.seen else {},
+        failures=[_case(c, trials, groups[c.id]) for c, trials in ran if score(trials) < 1],
+    )

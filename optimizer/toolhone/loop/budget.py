@@ -1,0 +1,149 @@
+"""What a step would cost, and the caps on an optimization's trials and dollars."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from toolhone.errors import BudgetError, InputError
+from toolhone.inputs.cases import Case
+from toolhone.inputs.catalog import Catalog
+from toolhone.inputs.spec import ModelClient, ModelOptions, ProgramOptions, Retrieve, Spec
+from toolhone.record.history import History
+from toolhone.trials.trial import Trial
+from toolhone.values import tokens
+
+_REPLY_TOKENS = 100
+_JUDGE_PROMPT_TOKENS = 600
+
+
+class Price(BaseModel):
+    trials: int
+    """What the step needs at the least."""
+    most_trials: int
+    """If racing stops no candidate. Each recheck by the guard adds 8."""
+    usd: float | None
+    """An estimate for `trials`. None if the price is not known."""
+    most_usd: float | None
+    finish_trials: int
+    """What finish will need after it."""
+    finish_usd: float | None
+
+
+@dataclass
+class Meter:
+    """Counts trials and dollars against the eval's limits."""
+
+    spec: Spec
+    usd_per_trial: float | None
+    trials: int = 0
+    usd: float = 0.0
+    reserve: int = 0
+    """Trials set aside for finish."""
+    _in_flight: int = 0
+    _dearest: float = 0.0
+
+    @classmethod
+    def fresh(
+        cls, spec: Spec, catalog: Catalog, cases: Sequence[Case], reserve: int = 0
+    ) -> "Meter":
+        return cls(spec, _estimate(spec, catalog, cases), reserve=reserve)
+
+    @classmethod
+    def of(cls, history: History, spec: Spec) -> "Meter":
+        setup = history.record.setup
+        reserve = 0 if history.record.finish else 2 * len(setup.held_out) * setup.measure.trials
+        rate = _estimate(spec, history.catalog, history.seen)
+        baseline = history.complete(history.record.baseline)
+        if baseline and baseline.usage.requests and not baseline.usage.unpriced:
+            rate = baseline.usage.usd / baseline.scored
+        return cls(spec, rate, history.trials_spent, history.usage.usd, reserve)
+
+    def price(self, trials: int, most: int | None = None, extra_usd: float = 0) -> Price:
+        def usd(count: int, extra: float = 0) -> float | None:
+            return None if self.usd_per_trial is None else count * self.usd_per_trial + extra
+
+        return Price(
+            trials=trials,
+            most_trials=most or trials,
+            usd=usd(trials, extra_usd),
+            most_usd=usd(most or trials, extra_usd),
+            finish_trials=self.reserve,
+            finish_usd=usd(self.reserve),
+        )
+
+    def shortfall(self, trials: int, usd: float = 0) -> str:
+        """Why the limits do not cover this much more. Empty if they do."""
+        limits, needed = self.spec.limits, trials + self._in_flight + self.reserve
+        aside = f", with {self.reserve} more set aside for finish" if self.reserve else ""
+        if limits.max_trials is not None and self.trials + needed > limits.max_trials:
+            return (
+                f"limits.max_trials is {limits.max_trials} and {self.trials} are spent, "
+                f"but this needs {trials}{aside}"
+            )
+        if limits.max_usd is None:
+            return ""
+        rate = self.usd_per_trial or self._dearest
+        # A trial that has begun may turn out as dear as any so far.
+        cost = usd + needed * rate + (self._in_flight + 1) * max(0, self._dearest - rate)
+        if self.usd + cost > limits.max_usd:
+            return (
+                f"limits.max_usd is ${limits.max_usd:g} and ${self.usd:.4f} is spent, "
+                f"but this needs about ${cost:.4f} for {trials} trials{aside}"
+            )
+        return ""
+
+    def require(self, trials: int, usd: float | None = 0) -> None:
+        models = isinstance(self.spec.client, ModelClient) or self.spec.judges
+        if self.spec.limits.max_usd is not None and (
+            usd is None or (models and self.usd_per_trial is None)
+        ):
+            raise InputError(
+                "limits.max_usd cannot be kept, since a model's price is not known. Give it "
+                '"price": {input, output} in dollars per million tokens, or use max_trials.'
+            )
+        if reason := self.shortfall(trials, usd or 0):
+            raise BudgetError(f"{reason}. Raise the limit in the eval, or finish.")
+
+    def admit(self, count: int = 1) -> None:
+        if reason := self.shortfall(count):
+            raise BudgetError(f"The run was stopped: {reason}. Raise the limit and retry.")
+        self._in_flight += count
+
+    def count(self, trial: Trial) -> None:
+        self._in_flight -= 1
+        self.trials += trial.passed is not None
+        self.usd += trial.usage.usd
+        self._dearest = max(self._dearest, trial.usage.usd)
+        if trial.usage.unpriced and self.spec.limits.max_usd is not None:
+            raise BudgetError(
+                "limits.max_usd cannot be kept, since the client does not say what a trial costs. "
+                "Use max_trials."
+            )
+
+
+def _estimate(spec: Spec, catalog: Catalog, cases: Sequence[Case]) -> float | None:
+    """Dollars for one trial, before any has been measured. It assumes no prompt caching."""
+    if isinstance(spec.client, ProgramOptions):
+        return None
+    requests: list[tuple[str, ModelOptions, float]] = []
+    if isinstance(spec.client, ModelClient):
+        shown = spec.ranking.top_k if isinstance(spec.ranking, Retrieve) else len(catalog.tools)
+        per_tool = tokens([tool.served for tool in catalog.tools]) / len(catalog.tools)
+        prompts = (
+            (per_tool * min(shown, len(case.pool or catalog.tools)) + tokens(case.input))
+            * (1 + case.needs_answer)
+            for case in cases
+        )
+        size = sum(prompts) / len(cases) + tokens(spec.client.system)
+        requests.append((spec.client.type, spec.client, size))
+    if spec.judges:
+        own_rubrics = any(case.judges for case in cases)
+        used = [judge for judge in spec.judges if judge.rubric] + spec.judges[:own_rubrics]
+        requests += [(judge.provider, judge, _JUDGE_PROMPT_TOKENS) for judge in used]
+    if not requests:
+        return 0.0
+    from toolhone.providers.prices import estimate_usd
+
+    costs = [estimate_usd(who, options, round(n), _REPLY_TOKENS) for who, options, n in requests]
+    return None if None in costs else sum(cost or 0 for cost in costs)

@@ -1,0 +1,122 @@
+"""Reads what an eval measures right now: its catalog, its cases and its settings."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from toolhone.candidates.check import with_base_text
+from toolhone.errors import InputError
+from toolhone.inputs.case_files import read_cases
+from toolhone.inputs.cases import HELD_OUT, Case
+from toolhone.inputs.catalog import Catalog
+from toolhone.inputs.evals import Eval
+from toolhone.inputs.servers import open_servers
+from toolhone.inputs.spec import ProgramOptions, Retrieve, Spec
+from toolhone.record.formats import Measure, MeasuredOn, Regime
+from toolhone.record.store import Store
+from toolhone.secrets import VARIABLE, redact
+from toolhone.values import Json, digest
+
+_WITHOUT_EFFECT = {"timeout", "retries", "api_key_env", "price"}
+"""Options that may change during an optimization, since no result depends on them."""
+_NOTES: dict[Regime, str] = {
+    "search": "No model was tested: the top hit of a search over the tools stands for the call.",
+    "retrieve": "The client chose among the tools that a search step retrieved.",
+    "pool": "The client chose among each case's pool of tools.",
+    "all-tools": "The client saw every tool.",
+    "agent": "An agent loaded the tools in its own way; see facts.",
+}
+
+
+@dataclass(frozen=True)
+class Reading:
+    eval: Eval
+    catalog: Catalog
+    cases: list[Case]
+    measure: Measure
+    warnings: list[str]
+
+
+async def read_catalog(eval: Eval) -> Catalog:
+    async with open_servers(eval.spec.servers, eval.folder) as servers:
+        return with_base_text(servers.catalog, eval.base_text)
+
+
+def reading(store: Store, eval: Eval, catalog: Catalog, most_added: int | None = None) -> Reading:
+    added = store.added_cases(eval.spec.name)[:most_added]
+    cases, warnings = all_cases(eval, catalog, added)
+    if not cases:
+        raise InputError(
+            " ".join(
+                [
+                    f'The eval "{eval.spec.name}" has no cases. Give some under "cases", send them '
+                    "with eval_add_cases, or have a model write them with `toolhone cases`.",
+                    *warnings,
+                ]
+            )
+        )
+    if not eval.spec.judges and any(case.judges for case in cases):
+        raise InputError('Some cases have a rubric. Name a model for them under "judges".')
+    warnings = [*eval.warnings, *catalog.warnings(), *warnings]
+    return Reading(eval, catalog, cases, _measure(eval, cases, len(added)), warnings)
+
+
+def all_cases(eval: Eval, catalog: Catalog, added: list[Json]) -> tuple[list[Case], list[str]]:
+    """The eval's own, and those that an agent added to it."""
+    entries = [*eval.spec.cases, {"cases": added}]
+    return read_cases(entries, eval.folder, catalog, any(j.rubric for j in eval.spec.judges))
+
+
+def _measure(eval: Eval, cases: list[Case], added: int) -> Measure:
+    spec = eval.spec
+    filled: Json = {
+        "client": spec.client.model_dump(exclude_defaults=True, exclude=_WITHOUT_EFFECT | {"env"}),
+        "judges": [
+            j.model_dump(exclude_defaults=True, exclude=_WITHOUT_EFFECT) for j in spec.judges
+        ],
+        "trials": spec.trials,
+        "execute": spec.execute,
+    }
+    settings = as_written(filled, eval.written)
+    variables = None
+    if settings != filled:
+        text = json.dumps(filled, sort_keys=True).encode()
+        variables = hashlib.pbkdf2_hmac("sha256", text, spec.name.encode(), 50_000, 16).hex()
+    regime = _regime(spec, cases)
+    return Measure(
+        cases=digest(sorted(case.content_hash() for case in cases)),
+        case_count=len(cases),
+        added_cases=added,
+        settings=settings,
+        variables=variables,
+        trials=spec.trials,
+        deterministic=spec.deterministic,
+        on=MeasuredOn(
+            client=spec.client.type,
+            model=settings["client"].get("model"),
+            regime=regime,
+            note=f"{_NOTES[regime]} A gain holds for this client and regime only.",
+        ),
+    )
+
+
+def as_written(filled: Any, written: Any) -> Any:
+    """Validated settings with each `${NAME}` put back, and any other secret masked."""
+    if isinstance(written, str) and VARIABLE.search(written):
+        return written
+    if isinstance(filled, list):
+        own = written if isinstance(written, list) else [written]
+        return [as_written(item, own[i] if i < len(own) else None) for i, item in enumerate(filled)]
+    if isinstance(filled, dict):
+        keyed = written if isinstance(written, dict) else {}
+        return {key: as_written(value, keyed.get(key)) for key, value in filled.items()}
+    return redact(filled)
+
+
+def _regime(spec: Spec, cases: list[Case]) -> Regime:
+    if spec.ranking:
+        return "retrieve" if isinstance(spec.ranking, Retrieve) else "search"
+    if isinstance(spec.client, ProgramOptions):
+        return "agent"
+    return "pool" if any(c.pool and not c.tagged(HELD_OUT) for c in cases) else "all-tools"

@@ -1,0 +1,134 @@
+"""recommendation.md"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from toolhone.candidates.edits import edits
+from toolhone.record.history import History
+from toolhone.report.phrases import BASES, cost, interval
+from toolhone.values import clip
+from toolhone.verdict.cautions import cautions
+from toolhone.verdict.diagnosis import diagnose
+from toolhone.verdict.pairs import Pair
+from toolhone.verdict.recommendation import Verdict
+from toolhone.verdict.standings import added_tokens
+
+_FIXED_SHOWN = 30
+
+
+def recommendation(history: History, verdict: Verdict) -> str:
+    blocks = [
+        *_verdict(history, verdict),
+        *_bullets("Warnings", cautions(history, verdict)),
+        *_bullets("Diagnosis", [finding.text for finding in diagnose(history, verdict)]),
+        *_text(history, verdict),
+        *_cases(verdict),
+        *_candidates(history, verdict),
+    ]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _verdict(history: History, verdict: Verdict) -> Iterator[str]:
+    record, on = history.record, history.record.setup.measure.on
+    yield f"# {_plain(record.eval)}: {verdict.recommendation}"
+    yield _plain(verdict.why)
+    if verdict.settle:
+        yield f"What would settle it: {_plain(verdict.settle)}"
+    facts = []
+    if verdict.winner and (own := verdict.measured):
+        facts += [
+            f"Winner: {verdict.winner.candidate.id}",
+            f"Gain: {interval(own.gain)}, {BASES[verdict.basis]}",
+            f"{record.setup.metric}: {own.before:.1%} before, {own.after:.1%} after",
+        ]
+    for confirmed in verdict.confirmations:
+        own_on = confirmed.confirmation.measure.on
+        outcome = f"failed, since {confirmed.failure}" if confirmed.failure else "passed"
+        gain = interval(confirmed.comparison.gain)
+        facts.append(f"Confirmation on {own_on.model or own_on.client}: {gain}; {outcome}")
+    facts += [
+        f"Measured on: {on.client}{f' ({on.model})' if on.model else ''}. {on.note}",
+        f"Cases: {len(history.seen)} seen, {len(history.held_out)} held out",
+        f"Cost: {cost(history.trials_spent, history.usage)}",
+        f"Optimization: {record.id}",
+    ]
+    yield "\n".join(f"- {_plain(fact)}" for fact in facts)
+
+
+def _text(history: History, verdict: Verdict) -> Iterator[str]:
+    if verdict.winner is None:
+        return
+    proved = verdict.recommendation == "apply"
+    yield "## The text to paste" if proved else "## The winner's text (not proved)"
+    yield "It was measured as a whole, so use all of it or none. patch.json holds the same."
+    if history.record.setup.base_text:
+        yield "It goes on top of the base variant's text."
+    for edit in edits(history.catalog, verdict.winner.candidate.tools):
+        yield f"### {_plain(edit.tool)}: {_plain(edit.pointer[1:])}"
+        yield "Remove this text." if edit.new is None else _fenced(edit.new)
+
+
+def _cases(verdict: Verdict) -> Iterator[str]:
+    if own := verdict.overall:
+        yield from _case_table("Cases broken", own.broken, len(own.broken))
+        yield from _case_table("Cases fixed", own.fixed, _FIXED_SHOWN)
+    for number, confirmed in enumerate(verdict.confirmations, 1):
+        broken = confirmed.comparison.broken
+        yield from _case_table(f"Cases broken in confirmation {number}", broken, len(broken))
+
+
+def _case_table(title: str, pairs: Sequence[Pair], most: int) -> Iterator[str]:
+    yield f"## {title}: {len(pairs)}" + (f" (the first {most})" if len(pairs) > most else "")
+    rows = [
+        (
+            pair.case.id,
+            clip(pair.case.input, 160),
+            ", ".join(pair.case.required) or "no tool",
+            next((t.reason for t in (*pair.after, *pair.before) if t.reason), ""),
+        )
+        for pair in pairs[:most]
+    ]
+    if rows:
+        yield _table(("case", "request", "expects", "failure"), rows)
+
+
+def _candidates(history: History, verdict: Verdict) -> Iterator[str]:
+    rows = [
+        (
+            own.candidate.id,
+            own.status + (f": {own.why}" if own.why else ""),
+            interval(own.seen.gain) if own.seen else "not measured",
+            str(len(own.fixed)),
+            (", ".join(p.case.id for p in own.seen.broken) or "none")
+            if own.seen
+            else "not measured",
+            f"{added_tokens(history.catalog, own.candidate):+}",
+            own.candidate.description,
+        )
+        for own in verdict.standings
+    ]
+    if rows:
+        yield "## Candidates"
+        yield "These figures are from the seen cases, which the candidates were written from."
+        yield _table(("id", "status", "gain", "fixed", "broken", "tokens", "hypothesis"), rows)
+
+
+def _bullets(title: str, lines: Sequence[str]) -> Iterator[str]:
+    if lines:
+        yield f"## {title}"
+        yield "\n".join(f"- {_plain(line)}" for line in lines)
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *([_plain(cell) for cell in row] for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _plain(text: str) -> str:
+    """On one line, and read as text by Markdown. An underscore within a word already is."""
+    return re.sub(r"[\\`*\[\]<>|~&#]|(?<!\w)_|_(?!\w)", r"\\\g<0>", " ".join(text.split()))
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}text\n{text}\n{fence}"

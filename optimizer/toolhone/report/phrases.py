@@ -1,0 +1,29 @@
+"""Figures in words, the same in every report and on the command line."""
+
+from toolhone.trials.trial import Usage
+from toolhone.verdict.statistics import Gain
+
+BASES = {
+    "held-out": "on held-out cases",
+    "reused": "on held-out cases that an earlier optimization had opened",
+    "in-sample": "on the cases that it was written from",
+}
+
+
+def points(share: float) -> str:
+    return f"{share * 100:+.1f}"
+
+
+def interval(gain: Gain) -> str:
+    span = f"{points(gain.low)} to {points(gain.high)}"
+    return f"{points(gain.estimate)} points (95% interval {span}, p = {gain.p:.2g})"
+
+
+def cost(trials: int, usage: Usage) -> str:
+    if not usage.requests:
+        return f"{trials:,} trials"
+    dollars = "price unknown" if usage.unpriced else f"${usage.usd:.4f}"
+    return (
+        f"{trials:,} trials, {usage.input_tokens:,} tokens in ({usage.cached_tokens:,} cached), "
+        f"{usage.output_tokens:,} out, {dollars}"
+    )

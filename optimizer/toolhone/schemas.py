@@ -1,0 +1,55 @@
+"""The published JSON Schemas, generated from the models. `make schemas` writes them."""
+
+import json
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+
+from toolhone import bundle
+from toolhone.candidates.edits import ToolText
+from toolhone.inputs.cases import Case
+from toolhone.inputs.spec import Spec
+from toolhone.record.formats import Record, RunHeader
+from toolhone.values import Json
+
+
+class SentCandidate(BaseModel):
+    """New text for some tools. It is a change from the baseline, never from an earlier one."""
+
+    model_config = ConfigDict(extra="forbid", title="Candidate", use_attribute_docstrings=True)
+
+    id: str = Field(pattern=r"^\w[\w .+:@/-]{0,99}$")
+    description: str = Field(default="", max_length=2000)
+    """The hypothesis: what goes wrong, and why this text should mend it."""
+    tools: dict[str, ToolText] = Field(min_length=1)
+    """By a tool's name, or server.tool."""
+
+
+def generated() -> dict[str, str]:
+    """Each schema's text, by file name."""
+    models: dict[str, Any] = {
+        "eval": Spec,
+        "cases": list[Case],
+        "candidates": list[SentCandidate],
+        "run": RunHeader,
+        "optimization": Record,
+    }
+    return {
+        f"{name}.schema.json": json.dumps(_schema(name, model), indent=2) + "\n"
+        for name, model in models.items()
+    }
+
+
+def _schema(name: str, model: Any) -> Json:
+    schema = TypeAdapter(model).json_schema()
+    if name == "cases":
+        schema["$defs"]["Case"]["required"].remove("id")  # made from the request where absent
+    if name == "eval":
+        schema["required"].remove("name")  # the file's name stands in
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return dialect | schema | {"title": f"toolhone {name}"}
+
+
+if __name__ == "__main__":
+    for file, text in generated().items():
+        (bundle.SCHEMAS / file).write_text(text)
