@@ -1,0 +1,101 @@
+"""inspect: what can be said about a catalog with no cases and no key."""
+
+from collections import Counter
+
+import numpy as np
+from pydantic import BaseModel
+from scipy import sparse
+
+from toolhone.candidates import known_clients
+from toolhone.inputs.catalog import Catalog, Tool
+from toolhone.retrieval.terms import document, terms
+from toolhone.values import clip, tokens
+
+_PAIRS = 10
+_LEAST_LIKENESS = 0.15
+_ROWS_AT_ONCE = 256
+_DESCRIPTION_CHARS = 300
+
+
+class InspectedTool(BaseModel):
+    name: str
+    description: str
+    tokens: int
+    problems: list[str]
+
+
+class Collision(BaseModel):
+    tools: tuple[str, str]
+    likeness: float
+    """The cosine of their TF-IDF vectors, from 0 to 1."""
+    shared: list[str]
+    """The stems that weigh most in it."""
+
+
+class Inspection(BaseModel):
+    tool_count: int
+    tokens: int
+    """A rough count, at four characters a token, for a request that shows every tool."""
+    collisions: list[Collision]
+    tools: list[InspectedTool]
+
+
+def inspect_catalog(catalog: Catalog) -> Inspection:
+    tools = [
+        InspectedTool(
+            name=tool.key,
+            description=clip(tool.description, _DESCRIPTION_CHARS),
+            tokens=tokens(tool.served),
+            problems=[
+                *_missing_text(tool),
+                *known_clients.cuts(tool),
+                *known_clients.rejections(tool),
+            ],
+        )
+        for tool in catalog.tools
+    ]
+    total = sum(tool.tokens for tool in tools)
+    return Inspection(
+        tool_count=len(tools), tokens=total, collisions=collisions(catalog), tools=tools
+    )
+
+
+def collisions(catalog: Catalog, most: int = _PAIRS) -> list[Collision]:
+    """The pairs of tools whose text is most alike."""
+    bags = [Counter(terms(document(tool))) for tool in catalog.tools]
+    uses = Counter(term for bag in bags for term in bag)
+    vocabulary = list(uses)
+    column = {term: number for number, term in enumerate(vocabulary)}
+    matrix = sparse.lil_array((len(bags), max(len(column), 1)))
+    for row, bag in enumerate(bags):
+        weights = np.array(
+            [(1 + np.log(n)) * np.log(1 + len(bags) / uses[t]) for t, n in bag.items()]
+        )
+        if bag:
+            matrix[row, [column[term] for term in bag]] = weights / np.linalg.norm(weights)
+    vectors = matrix.tocsr()
+    best: list[tuple[float, int, int]] = []
+    for first in range(0, len(bags), _ROWS_AT_ONCE):
+        block = np.triu((vectors[first : first + _ROWS_AT_ONCE] @ vectors.T).toarray(), first + 1)
+        top = np.argpartition(-block, min(most, block.size - 1), axis=None)[:most]
+        best += [
+            (float(block.flat[i]), first + i // len(bags), i % len(bags)) for i in map(int, top)
+        ]
+    found = []
+    for likeness, a, b in sorted(best, key=lambda pair: (-pair[0], pair[1:]))[:most]:
+        if likeness >= _LEAST_LIKENESS:
+            shared = sorted(bags[a].keys() & bags[b].keys(), key=lambda term: (uses[term], term))
+            pair = (catalog.tools[a].key, catalog.tools[b].key)
+            found.append(Collision(tools=pair, likeness=round(likeness, 2), shared=shared[:6]))
+    return found
+
+
+def _missing_text(tool: Tool) -> list[str]:
+    properties = tool.schema.get("properties")
+    bare = [
+        name
+        for name, own in (properties.items() if isinstance(properties, dict) else ())
+        if isinstance(own, dict) and not own.get("description") and "$ref" not in own
+    ]
+    found = [] if tool.description.strip() else ["it has no description"]
+    return found + [f"no description for the parameters {', '.join(bare)}"] * bool(bare)

@@ -1,0 +1,123 @@
+"""Adds cases to an eval: those that an agent sends, and those that a model writes."""
+
+import json
+from collections import Counter
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from toolhone.authoring.inspection import collisions
+from toolhone.errors import InputError
+from toolhone.inputs.case_files import read_cases
+from toolhone.inputs.cases import HELD_OUT, Case
+from toolhone.inputs.catalog import Catalog
+from toolhone.inputs.documents import read_text
+from toolhone.inputs.evals import Eval
+from toolhone.inputs.spec import LlmProposer, Model, ModelClient
+from toolhone.loop.reading import all_cases, read_catalog
+from toolhone.record.store import Store
+from toolhone.values import Json
+from toolhone.verdict.cautions import AGENT_AUTHOR
+
+_ENOUGH_PER_TOOL = 10
+
+
+class Added(BaseModel):
+    added: int
+    duplicates: int = 0
+    total: int
+    thin_tools: dict[str, int]
+    """Tools with under ten cases, and how many each has."""
+    file: str | None = None
+    usd: float | None = None
+    warnings: list[str] = []
+
+
+async def add_sent_cases(store: Store, eval: Eval, sent: list[Json]) -> Added:
+    """All of the batch or none of it. Sending a batch again adds nothing."""
+    catalog = await read_catalog(eval)
+    marked = [case | {"labelled_by": "model", "author": AGENT_AUTHOR} for case in sent]
+    cases, warnings = read_cases([{"cases": marked}], eval.folder, catalog)
+    if any(case.tagged(HELD_OUT) for case in cases):
+        raise InputError("Leave out the held-out tag: toolhone picks which cases are held out.")
+    new: list[Case] = []
+
+    def choose(kept: list[Json]) -> list[Json]:
+        known = {case.wording for case in all_cases(eval, catalog, kept)[0]}
+        new.extend({c.wording: c for c in cases if c.wording not in known}.values())
+        all_cases(eval, catalog, kept + [case.to_json() for case in new])  # no id is taken
+        return [case.to_json() for case in new]
+
+    store.add_cases(eval.spec.name, choose)
+    every = all_cases(eval, catalog, store.added_cases(eval.spec.name))[0]
+    sealed = store.held_out_wordings()
+    return Added(
+        added=len(new),
+        duplicates=len(cases) - len(new),
+        total=len(every),
+        thin_tools=_thin(catalog, [case for case in every if case.wording not in sealed]),
+        warnings=warnings,
+    )
+
+
+async def add_written_cases(
+    store: Store, eval: Eval, out: Path | None, per_tool: int, dry_run: bool
+) -> Added:
+    """Have the eval's model write cases, and append them to a JSON Lines file."""
+    from toolhone.authoring.case_writer import estimate_cases_usd, write_cases
+
+    model, out = _model(eval), out or _cases_file(eval)
+    if out.suffix.lower() != ".jsonl":
+        raise InputError(f"--out: {out} must end in .jsonl.")
+    catalog = await read_catalog(eval)
+    try:
+        if not dry_run:
+            out.touch()  # before anything is paid for
+    except OSError as error:
+        raise InputError(f"Cannot write {out}: {error.strerror}.") from None
+    before = read_text(out) if out.exists() else ""
+    existing = all_cases(eval, catalog, store.added_cases(eval.spec.name))[0]
+    pairs = [collision.tools for collision in collisions(catalog)]
+    if dry_run:
+        usd = estimate_cases_usd(model, catalog, per_tool, pairs)
+        return Added(added=0, total=len(existing), thin_tools=_thin(catalog, existing), usd=usd)
+    written = await write_cases(
+        model, catalog, existing, per_tool, pairs, max_usd=eval.spec.limits.max_usd
+    )
+    lines = [json.dumps(case, ensure_ascii=False) for case in written.cases]
+    out.write_text("\n".join([*filter(None, [before.strip()]), *lines, ""]), encoding="utf-8")
+    every = existing + read_cases([{"cases": written.cases}], eval.folder, catalog)[0]
+    return Added(
+        added=len(lines),
+        total=len(every),
+        thin_tools=_thin(catalog, every),
+        file=str(out),
+        usd=None if written.usage.unpriced else written.usage.usd,
+        warnings=written.warnings,
+    )
+
+
+def _model(eval: Eval) -> Model:
+    client, proposer = eval.spec.client, eval.spec.proposer
+    if isinstance(proposer, LlmProposer):
+        return proposer
+    if isinstance(client, ModelClient):
+        return Model(provider=client.type, **client.model_dump(include=set(Model.model_fields)))
+    raise InputError(
+        "Writing cases needs a model: give the eval an llm proposer, or an openai or anthropic "
+        "client. With no key, an agent can send its own cases over MCP with eval_add_cases."
+    )
+
+
+def _cases_file(eval: Eval) -> Path:
+    paths = [eval.folder / entry for entry in eval.spec.cases if isinstance(entry, str)]
+    own = [path for path in paths if path.suffix.lower() == ".jsonl"]
+    if not own or eval.source.kind != "file":
+        raise InputError('List a .jsonl file under the eval\'s "cases", or give --out FILE.')
+    return own[0]
+
+
+def _thin(catalog: Catalog, cases: list[Case]) -> dict[str, int]:
+    counts = Counter(tool for case in cases for tool in set(case.required))
+    fewest = sorted(catalog.by_key, key=lambda key: counts[key])[:50]
+    return {key: counts[key] for key in fewest if counts[key] < _ENOUGH_PER_TOOL}

@@ -1,0 +1,3 @@
+from toolhone_server.cli import main
+
+main(prog_name="toolhone")

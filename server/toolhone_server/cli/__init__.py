@@ -1,0 +1,18 @@
+"""The command line. Commands import the library only once they run, to keep --help quick."""
+
+import click
+
+from toolhone_server.cli import serving, steps, tooling
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="toolhone", prog_name="toolhone")
+def main() -> None:
+    """Find the tool text that makes a client call the right tools, and prove the gain.
+
+    The steps are: start, evidence, try or propose, and finish.
+    """
+
+
+for _command in (*steps.COMMANDS, *tooling.COMMANDS, *serving.COMMANDS):
+    main.add_command(_command)

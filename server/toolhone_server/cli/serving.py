@@ -1,0 +1,106 @@
+"""The commands that speak MCP: serve, proxy and demo."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import click
+
+from toolhone.errors import InputError
+from toolhone_server.cli import text
+from toolhone_server.cli.common import Command, json_option, root_option, say, show
+
+_FILE = click.Path(exists=True, dir_okay=False, resolve_path=True)
+
+
+@click.command(cls=Command)
+@click.option("--http", is_flag=True, help="Serve streamable HTTP at /mcp, in place of stdio.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8000,
+    show_default=True,
+    help="0 takes a free one.",
+)
+@click.option(
+    "--host", default="127.0.0.1", show_default=True, help="Any other needs TOOLHONE_TOKEN."
+)
+@click.option("--allow-host", multiple=True, help="Another name by which clients reach it.")
+@click.option("--servers", type=_FILE, help="Servers that an inline eval may pick by label.")
+@click.option("--clients", type=_FILE, help="Clients that an inline eval may pick by label.")
+@click.option(
+    "--workers", type=click.IntRange(1), default=8, show_default=True, help="Steps at a time."
+)
+@root_option
+def serve(
+    http: bool,
+    port: int,
+    host: str,
+    allow_host: tuple[str, ...],
+    servers: str | None,
+    clients: str | None,
+    workers: int,
+    root: Path,
+) -> None:
+    """Serve the steps as MCP tools."""
+    import anyio
+
+    from toolhone.inputs.inline import read_labelled
+    from toolhone_server.service.http import TOKEN_VARIABLE, http_app, serve_http
+    from toolhone_server.service.server import build_server, serve_stdio
+    from toolhone_server.service.site import Site
+
+    for file in (servers, clients):
+        read_labelled(file)
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"--root: cannot make {root}: {error.strerror}.") from None
+    server = build_server(Site(root=root, servers_file=servers, clients_file=clients), workers)
+    # Taken out of the environment, so that no worker or eval can read it.
+    token = os.environ.pop(TOKEN_VARIABLE, None) or None
+    if http:
+        serve_http(http_app(server, host, allow_host, token), host, port)
+    else:
+        anyio.run(serve_stdio, server)
+
+
+@click.command(cls=Command)
+@click.argument("id")
+@root_option
+def proxy(id: str, root: Path) -> None:
+    """Serve the winner's text over stdio, in front of the real servers."""
+    from toolhone.loop.workspace import Workspace
+    from toolhone.proxy.stdio import serve_in_front
+    from toolhone_server.running import run_step
+
+    workspace = Workspace.at(root)
+    record = workspace.store.record(workspace.store.find(id))
+    winner = record.finish and record.finish.winner
+    texts = [c.tools for round in record.rounds for c in round.candidates if c.id == winner]
+    if not texts:
+        raise InputError(f"Optimization {id} has no winner. Finish it with one first.")
+    run_step(lambda: serve_in_front(workspace.load(record.setup.source), texts[-1]))
+
+
+@click.command(cls=Command)
+@click.option(
+    "--root",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Default: a new temporary folder.",
+)
+@json_option
+def demo(root: Path | None, as_json: bool) -> None:
+    """Optimize the example server through a real MCP client. Needs no key."""
+    from toolhone_server.demo import run_demo
+    from toolhone_server.running import run_step
+
+    folder = root or Path(tempfile.mkdtemp(prefix="toolhone-demo-"))
+    show(
+        run_step(lambda: run_demo(folder, lambda line: say(line, err=as_json))),
+        as_json,
+        text.result,
+    )
+
+
+COMMANDS = (serve, proxy, demo)

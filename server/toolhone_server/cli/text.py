@@ -1,0 +1,126 @@
+"""Results as text for a terminal. --json prints the same objects whole."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from toolhone.errors import listed
+
+Json = dict[str, Any]
+
+_TOOLS_SHOWN = 12
+_COMMANDS = {"optimize_try": "try {id} FILE", "optimize_start": "start EVAL", "eval_run": "run"}
+
+
+def result(data: Json) -> str:
+    lines = [*_head(data), *_candidates(data), *_verdict(data), *_run(data), *_tail(data)]
+    return "\n".join(lines)
+
+
+def outline(data: Json) -> str:
+    import yaml
+
+    return yaml.safe_dump(data, sort_keys=False, allow_unicode=True, width=100).rstrip()
+
+
+def inspection(data: Json) -> str:
+    lines = [f"{data['tool_count']} tools, about {data['tokens']:,} tokens in every request", ""]
+    width = max(len(tool["name"]) for tool in data["tools"])
+    for tool in data["tools"]:
+        summary = " ".join(tool["description"].split())[:70]
+        lines.append(f"{tool['name']:{width}} {tool['tokens']:>6}  {summary}")
+        lines += [f"{'':{width + 9}}! {problem}" for problem in tool["problems"]]
+    if data["collisions"]:
+        lines += ["", "Most likely to be confused:"]
+    for pair in data["collisions"]:
+        lines.append(
+            f"  {pair['likeness']:.2f}  {' / '.join(pair['tools'])}  ({', '.join(pair['shared'])})"
+        )
+    return "\n".join(lines)
+
+
+def _head(data: Json) -> Iterator[str]:
+    yield f"{data['id'] or 'dry run'}: {data['state']}"
+    if progress := data.get("progress"):
+        doing = progress["run"] or progress["step"]
+        yield f"{doing}: {progress['done']} of {progress['total']} trials"
+    if on := data.get("measured_on"):
+        yield f"Client: {' '.join(filter(None, [on['client'], on['model']]))}. {on['note']}"
+    if "baseline" in data:
+        cases = data["cases"]
+        yield (
+            f"Baseline {data['metric']}: {data['baseline']:.1%} on {cases['seen']} seen cases; "
+            f"{cases['held_out']} held out"
+        )
+    if (power := data.get("power")) and power["apply_in_reach"]:
+        yield power["summary"]
+    if price := data.get("price"):
+        yield f"Price: {_amount(price['trials'], price['usd'])}"
+        if price["most_trials"] > price["trials"]:
+            yield f"  or up to {_amount(price['most_trials'], price['most_usd'])}"
+        if price["finish_trials"]:
+            yield f"  and then {_amount(price['finish_trials'], price['finish_usd'])} for finish"
+
+
+def _candidates(data: Json) -> Iterator[str]:
+    for own in data.get("candidates", ()):
+        figures = f"fixes {own['fixed']}"
+        if own["gain"]:
+            gain = own["gain"]["estimate"] * 100
+            figures = f"{gain:+.1f} points on seen cases, {figures}, breaks {len(own['broken'])}"
+        why = f" ({own['why']})" if own["why"] else ""
+        yield f"  {own['id']}: {figures}, {own['added_tokens']:+} tokens; {own['status']}{why}"
+
+
+def _verdict(data: Json) -> Iterator[str]:
+    if "recommendation" not in data:
+        return
+    from toolhone.report.phrases import BASES, interval
+    from toolhone.verdict.statistics import Gain
+
+    yield f"\nVerdict: {data['recommendation']}. {data['why']}"
+    if data["gain"]:
+        yield f"Gain: {interval(Gain(**data['gain']))}, {BASES[data['basis']]}"
+    if "settle" in data:
+        yield f"What would settle it: {data['settle']}"
+    yield from (finding["text"] for finding in data.get("diagnosis", ()))
+    if winner := data["winner"]:
+        yield f"\nNew text ({winner['id']}):"
+        for tool, text in list(winner["tools"].items())[:_TOOLS_SHOWN]:
+            yield from (f"  {tool} {field}: {value}" for field, value in text.items())
+        if len(winner["tools"]) > _TOOLS_SHOWN:
+            yield f"  and {len(winner['tools']) - _TOOLS_SHOWN} more tools, in the report"
+        yield ""
+
+
+def _run(data: Json) -> Iterator[str]:
+    if "score" in data:
+        yield f"{data['metric']}: {data['score']:.1%}; {data['failed']} of {data['cases']} fail"
+    if compared := data.get("compared"):
+        outcome = "a REGRESSION" if compared["regression"] else "no regression"
+        yield (
+            f"Against run {compared['run']}: {compared['gain']['estimate'] * 100:+.1f} points on "
+            f"{compared['shared_cases']} shared cases, {outcome} (p = {compared['p_worse']:.2g})"
+        )
+        for key in ("broken", "fixed", "tools_added", "tools_removed"):
+            if compared[key]:
+                yield f"  {key.replace('_', ' ')}: {listed(compared[key])}"
+
+
+def _tail(data: Json) -> Iterator[str]:
+    if spent := data.get("spent"):
+        yield f"Spent: {_amount(spent['trials'], spent['usd'])}"
+    if "error" in data:
+        yield f"Error: {data['error']}"
+    yield from (f"Warning: {warning}" for warning in data["warnings"])
+    yield from (f"Report: {path}" for path in data.get("reports", {}).values())
+    tool, arguments = data["next"]["tool"], data["next"]["arguments"]
+    if tool:
+        usual = _COMMANDS.get(tool, f"{tool.removeprefix('optimize_')} {{id}}")
+        command = "try {id} --retry" if arguments.get("retry") else usual
+        command += " --confirm" * bool(arguments.get("confirm"))
+        yield f"Next: toolhone {command.format(id=data['id'])}"
+
+
+def _amount(trials: int, usd: float | None) -> str:
+    dollars = " (price unknown)" if usd is None else f", about ${usd:.4f}" if usd else ""
+    return f"{trials:,} trials{dollars}"

@@ -1,0 +1,34 @@
+"""Runs a step as a process's main task."""
+
+import signal
+import sys
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+import anyio
+
+from toolhone.errors import StepCancelled, root_cause
+
+T = TypeVar("T")
+
+
+def run_step(step: Callable[[], Awaitable[T]]) -> T:
+    """Ctrl-C and SIGTERM cancel the step, so that it stores what it has and ends its children."""
+
+    async def stop_on_signal() -> None:
+        with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+            async for _ in signals:
+                raise StepCancelled("The step was stopped. Complete runs are kept.")
+
+    async def main() -> T:
+        async with anyio.create_task_group() as group:
+            if sys.platform != "win32":
+                group.start_soon(stop_on_signal)
+            result = await step()
+            group.cancel_scope.cancel()
+        return result
+
+    try:
+        return anyio.run(main)
+    except BaseExceptionGroup as errors:
+        raise root_cause(errors) from None

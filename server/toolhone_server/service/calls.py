@@ -1,0 +1,151 @@
+"""Answers tool calls: reads in this process, steps in a worker."""
+
+from collections.abc import Awaitable, Callable
+
+import anyio
+import anyio.to_thread
+
+from toolhone.errors import InputError, ToolhoneError, nearest
+from toolhone.inputs.documents import checked
+from toolhone.inputs.validation import validated
+from toolhone.loop import status
+from toolhone.loop.result import WAIT_SECONDS, Next
+from toolhone.record import holder
+from toolhone.record.store import Store
+from toolhone.values import Json, digest
+from toolhone_server.service import tools
+from toolhone_server.service.jobs import Job, Jobs
+from toolhone_server.service.site import Site
+from toolhone_server.service.worker import Order
+
+Report = Callable[[float, float | None, str | None], Awaitable[None]]
+
+_POLL_SECONDS = 0.1
+_REPORT_SECONDS = 1.0
+
+
+class Calls:
+    def __init__(self, site: Site, most_workers: int) -> None:
+        self._site = site
+        self._store = Store(site.root)
+        self._jobs = Jobs(most_workers)
+
+    async def answer(self, name: str, arguments: Json, report: Report) -> Json:
+        if name not in tools.TOOLS:
+            raise InputError(f"There is no tool called {name}. {nearest(name, tools.TOOLS)}")
+        match call := validated(tools.TOOLS[name].arguments, checked(arguments, name), name):
+            case tools.Status(id=None):
+                return await anyio.to_thread.run_sync(self._site.overview)
+            case tools.Status(id=str(id)):
+                return await self._status(id, call.wait_s, report)
+            case tools.Evidence():
+                return await anyio.to_thread.run_sync(
+                    status.evidence_page, self._store, call.id, call.tool, call.cursor
+                )
+            case tools.Cancel():
+                return await self._cancel(call.id, report)
+        key = digest([name, call.model_dump(exclude={"wait_s"})])
+        order = Order(site=self._site, tool=name, arguments=arguments, key=key)
+        wait = call.wait_s if isinstance(call, tools.Spending) else WAIT_SECONDS
+        return await self._step(order, getattr(call, "id", None), wait, report)
+
+    async def _step(self, order: Order, id: str | None, wait: float, report: Report) -> Json:
+        if id is not None:
+            folder = self._store.find(id)
+            other = holder.holder(self._store.files, folder)
+            if other and other.request != order.key:
+                raise other.refusal(id)
+            if other or holder.unread(self._store.files, folder) == order.key:
+                return await self._status(id, wait, report)
+        job, begun = self._jobs.submit(order, id), anyio.current_time()
+
+        def pending() -> bool:
+            # A refusal comes before acceptance, and is worth waiting for however short `wait` is.
+            limit = wait if job.accepted or not job.started else max(wait, WAIT_SECONDS)
+            return not job.ended and anyio.current_time() - begun < limit
+
+        await anyio.sleep(_POLL_SECONDS / 10)
+        await self._wait(pending, lambda: job.id, report)
+        if not job.ended:
+            return await self._running(job)
+        self._jobs.forget(job)
+        if job.error:
+            raise ToolhoneError(job.error)
+        if job.result and job.result.get("state") != "running":
+            return self._handed_over(job.result)
+        if id := job.result["id"] if job.result else job.id:
+            return await self._status(id, wait - (anyio.current_time() - begun), report)
+        raise ToolhoneError("The worker process was killed before it began. Repeat the call.")
+
+    async def _status(self, id: str, wait: float, report: Report) -> Json:
+        folder, until = status.folder_of(self._store, id), anyio.current_time() + wait
+        job = self._jobs.on(id)
+
+        def busy() -> bool:
+            return bool(job and not job.ended) or bool(holder.holder(self._store.files, folder))
+
+        await self._wait(lambda: anyio.current_time() < until and busy(), lambda: id, report)
+        if job and not job.ended:
+            return await self._running(job)
+        result = await anyio.to_thread.run_sync(status.status_json, self._store, id)
+        if job:
+            self._jobs.forget(job)
+            own = job.result or {}
+            # What only the step itself knew.
+            result |= {key: own[key] for key in ("draft", "price") if key in own}
+            notes = [*filter(None, [job.error]), *own.get("warnings", ())]
+            result["warnings"] = list(dict.fromkeys([*notes, *result["warnings"]]))
+        return self._handed_over(result)
+
+    async def _cancel(self, id: str, report: Report) -> Json:
+        folder = status.folder_of(self._store, id)
+        if job := self._jobs.on(id):
+            job.withdrawn = True  # in case it is still queued
+
+            def starting() -> bool:
+                return (
+                    job.started and not job.ended and not holder.holder(self._store.files, folder)
+                )
+
+            await self._wait(starting, lambda: id, report)
+            self._jobs.forget(job)
+        return await status.cancel(self._store, id)
+
+    async def _running(self, job: Job) -> Json:
+        if job.id and job.accepted:
+            result = await anyio.to_thread.run_sync(status.status_json, self._store, job.id)
+            if result["state"] == "running":
+                return result
+        why = (
+            "It is waiting for a free worker, or starting. Repeat the call: nothing is spent twice."
+        )
+        again = Next(tool=job.order.tool, arguments=job.order.arguments, why=why)
+        next = Next.wait(job.id) if job.id else again
+        on = status.measured_on(self._store, job.id) if job.id else None
+        return {
+            "id": job.id,
+            "state": "running",
+            "next": next.model_dump(),
+            "measured_on": on,
+            "warnings": [],
+        }
+
+    def _handed_over(self, result: Json) -> Json:
+        if result.get("id") and result.get("state") != "running":
+            holder.mark_unread(self._store.files, status.folder_of(self._store, result["id"]), None)
+        return result
+
+    async def _wait(
+        self, pending: Callable[[], bool], id: Callable[[], str | None], report: Report
+    ) -> None:
+        begun = reported = anyio.current_time()
+        while pending():
+            if (now := anyio.current_time()) - reported >= _REPORT_SECONDS:
+                # Progress must only ever rise, and each run counts its trials from zero.
+                await report(round(now - begun, 1), None, self._progress(id()))
+                reported = now
+            await anyio.sleep(_POLL_SECONDS)
+
+    def _progress(self, id: str | None) -> str:
+        other = id and holder.holder(self._store.files, status.folder_of(self._store, id))
+        return str(other.progress) if other else "starting"

@@ -1,0 +1,271 @@
+"""The MCP tools: what each is called, takes and says of itself."""
+
+import inspect
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, WithJsonSchema
+
+from toolhone.inputs.documents import parse_json
+from toolhone.inputs.spec import Metric
+from toolhone.inputs.validation import OneOrMore, Strict
+from toolhone.loop.result import WAIT_SECONDS
+from toolhone.values import Json
+
+
+def _from_text(value: object) -> object:
+    """Some clients send an object or a list as JSON text."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        return parse_json(value, "an argument")
+    return [_from_text(item) for item in value] if isinstance(value, list) else value
+
+
+EvalArgument = Annotated[
+    str | Json, WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "object"}]})
+]
+Names = Annotated[
+    OneOrMore[str],
+    BeforeValidator(_from_text),
+    WithJsonSchema({"type": "array", "items": {"type": "string"}}),
+]
+Objects = Annotated[
+    OneOrMore[Json],
+    BeforeValidator(_from_text),
+    WithJsonSchema({"type": "array", "items": {"type": "object"}}),
+]
+Candidates = Annotated[Any, WithJsonSchema({"type": "array", "items": {"type": "object"}})]
+
+_EVAL = (
+    'The path of an eval file under the root, "demo", or an inline eval such as {"name": "desk", '
+    '"servers": ["label"], "cases": [{"input": "my PC died", "expect": ["create_ticket"]}]}. '
+    'Inline, "servers" lists labels from optimize_status or is {"desk": {"tools": [...]}}, and '
+    '"client" is a label from optimize_status (default "search", which is free and tests no model).'
+)
+
+
+class OnOptimization(Strict):
+    id: str
+    """The id that optimize_start returned."""
+
+
+class Spending(Strict):
+    dry_run: bool = False
+    """Only price the step, in trials and dollars. Nothing is spent."""
+    wait_s: float = Field(default=WAIT_SECONDS, ge=0, le=3600)
+    """Seconds to wait before answering "running". The step goes on either way."""
+
+
+class Start(Spending):
+    """Begin improving the names and descriptions that make a client call the right tools.
+
+    Reads the tools, holds some cases out of sight for the final test, and measures the baseline on
+    the rest. The loop is: optimize_start, optimize_evidence, optimize_try (your own text) or
+    optimize_propose (the built-in writer), then optimize_finish. Each result's `next` is the call
+    to make now, and `power` says what gain these cases can prove. With a model as the client this
+    costs money: call with dry_run first and tell the user the price. The user's server is never
+    edited.
+    """
+
+    eval: EvalArgument | None = Field(
+        default=None, description=f"{_EVAL} Needed unless from_id is given."
+    )
+    variant: str | None = None
+    """Which of the eval file's variants to start from."""
+    editable: Names | None = None
+    """The tools whose text may change. Default: all."""
+    metric: Metric | None = None
+    """Default: pass_rate, the share of cases in which the right tools are called."""
+    max_variants: int | None = None
+    """How many candidates may be tried in all. Default: 6."""
+    env: Literal["local", "docker", "dask"] | None = None
+    """Where trials run. Default: as the eval says."""
+    from_id: str | None = None
+    """An earlier optimization: its candidates are tried first, and its seen cases stay seen."""
+    allow_no_calls: bool | None = None
+    """Go on even if the baseline never calls a tool."""
+
+
+class Evidence(OnOptimization):
+    """Show what to fix: each tool's text and scores, and the requests that went wrong, worst first.
+
+    Free. Read it before writing candidates, and again after a round to see what each candidate
+    fixed and broke. Held-out cases never appear. It comes in pages: read on with `next_cursor`
+    until you have seen the failures.
+    """
+
+    tool: str | None = None
+    """Show only this tool, with all of its cases and its rivals."""
+    cursor: str | None = None
+    """The `next_cursor` of the page before."""
+
+
+class Try(OnOptimization, Spending):
+    """Measure new tool text that you wrote, in one round on the seen cases.
+
+    A candidate changes the baseline, never an earlier candidate, and only one can win: so put all
+    your fixes, for all tools, into one thorough candidate. Describe what users intend and when to
+    use a rival instead; text copied from cases fails the held-out test. Every candidate tried makes
+    the final test stricter. A refused candidate costs nothing. A candidate is disqualified if it
+    breaks a case tagged regression or more than max_regression of the passing cases, makes a tool
+    clearly worse, or draws a new wrong call to a destructive tool. One that fixes no more than the
+    leader is stopped early.
+    """
+
+    candidates: Candidates = None
+    """[{"id": "v1", "description": "what goes wrong and why this should mend it", "tools":
+    {"tool_name": {"description": "the whole new text"}}}]. A tool may also have "name" (a rename)
+    and "schemaText": {"/properties/query/description": "new text"}. Nothing else can change."""
+    retry: bool = False
+    """In place of candidates: run an interrupted or failed round again, in full."""
+
+
+class Propose(OnOptimization, Spending):
+    """Have the eval's built-in proposer write candidates from the evidence, and measure them.
+
+    Use it in place of writing your own for optimize_try. The default proposer adds keywords, needs
+    no model, and suits only clients that find tools by search.
+    """
+
+    draft_only: bool = False
+    """Return the candidates without measuring them."""
+
+
+class Finish(OnOptimization, Spending):
+    """End the rounds for good, test the best candidate on the held-out cases, and give the verdict.
+
+    No candidate can be tried afterwards. `recommendation` is apply (proved), provisional (likely;
+    needs more cases), reject or inconclusive. Report it as it is, with `gain`, and `winner.tools`
+    as the text to paste. Calling it again is free, unless `confirm` asks for another run.
+    """
+
+    confirm: bool = False
+    """Pay for another run, of baseline and winner on every case. If it fails, apply is withdrawn.
+    Cases added since the start count as held out, and can turn provisional into apply."""
+    confirm_eval: EvalArgument | None = None
+    """Pay for that run under another eval with the same servers, such as one with a real model."""
+
+
+class Status(Strict):
+    """Show an optimization's progress or result. With no id, list what is at hand.
+
+    Free. The list has the optimizations, eval files, server labels and client labels.
+    """
+
+    id: str | None = None
+    """The id of an optimization, or of a run from eval_run."""
+    wait_s: float = Field(default=0, ge=0, le=3600)
+    """Seconds to wait for a running step to end. Keep it under 60."""
+
+
+class Cancel(OnOptimization):
+    """Stop the step that is running. Complete runs are kept; the run in progress is not scored."""
+
+
+class Inspect(Strict):
+    """List a server's tools, with their token cost, the pairs most likely to be confused, missing
+    text, and what known clients would cut or reject.
+
+    Free, and needs no cases. Use it to learn the tools before writing cases for eval_add_cases.
+    """
+
+    eval: EvalArgument = Field(description=_EVAL)
+    offset: int = Field(default=0, ge=0)
+    """The `next_offset` of the page before, for a long list."""
+
+
+class AddCases(Strict):
+    """Add test cases that you wrote to an eval, in batches. Use it when it has too few or none.
+
+    Free. Write what real users would type, in varied words that do not echo the descriptions: 100
+    or more in all, at least 10 for each tool, near-misses between similar tools, and a few that
+    need no tool. They are stored under the eval's name, marked as model-labelled, and join its
+    next optimization or confirmation. Duplicates are dropped.
+    """
+
+    eval: EvalArgument = Field(description=f'{_EVAL} An inline one needs a "name".')
+    cases: Objects
+    """[{"input": "what the user asks", "expect": ["tool_name"]}]. "expect": [] means no tool."""
+
+
+class Run(Spending):
+    """Score an eval once, changing no text, and compare it with its last such run.
+
+    Use it to check for a regression after a server changed. It is no part of an optimization. With
+    a model as the client this costs money.
+    """
+
+    eval: EvalArgument = Field(description=_EVAL)
+    variant: str | None = None
+    """Which of the eval file's variants to run."""
+
+
+@dataclass(frozen=True)
+class Tool:
+    arguments: type[Strict]
+    title: str
+    read_only: bool = False
+    destructive: bool = False
+    """For a step that cannot be taken back."""
+
+    def definition(self, name: str) -> Json:
+        schema = self.arguments.model_json_schema()
+        own_first = sorted(schema["properties"], key=lambda key: key in Spending.model_fields)
+        properties = {key: _tidy(schema["properties"][key]) for key in own_first}
+        local = self.arguments in (Evidence, Status, Cancel)
+        return {
+            "name": name,
+            "title": self.title,
+            "description": _unwrapped(inspect.getdoc(self.arguments) or ""),
+            "inputSchema": {
+                "type": "object",
+                "properties": properties,
+                "required": schema.get("required", []),
+                "additionalProperties": False,
+            },
+            "outputSchema": _OUTPUT,
+            "annotations": {
+                "readOnlyHint": self.read_only,
+                "destructiveHint": self.destructive,
+                "idempotentHint": self.arguments not in (Propose, Run),
+                "openWorldHint": not local,
+            },
+        }
+
+
+TOOLS = {
+    "optimize_start": Tool(Start, "Start an optimization"),
+    "optimize_evidence": Tool(Evidence, "Read the evidence", read_only=True),
+    "optimize_try": Tool(Try, "Try candidates"),
+    "optimize_propose": Tool(Propose, "Propose candidates"),
+    "optimize_finish": Tool(Finish, "Finish and get the verdict", destructive=True),
+    "optimize_status": Tool(Status, "Show status", read_only=True),
+    "optimize_cancel": Tool(Cancel, "Cancel the running step", destructive=True),
+    "eval_inspect": Tool(Inspect, "Inspect the tools", read_only=True),
+    "eval_add_cases": Tool(AddCases, "Add cases"),
+    "eval_run": Tool(Run, "Run an eval once"),
+}
+
+_OUTPUT = {
+    "type": "object",
+    "properties": {
+        "state": {
+            "type": "string",
+            "enum": ["running", "ready", "interrupted", "failed", "finished"],
+        },
+        "next": {"type": "object", "description": "The call to make now: tool, arguments, why."},
+        "warnings": {"type": "array", "items": {"type": "string"}},
+    },
+    "required": ["next"],
+}
+
+
+def _tidy(schema: Json) -> Json:
+    """Leaving an argument out stands for null, which keeps each one to a plain type."""
+    if options := [own for own in schema.pop("anyOf", ()) if own != {"type": "null"}]:
+        schema = (options[0] if len(options) == 1 else {"anyOf": options}) | schema
+    kept = {key: value for key, value in schema.items() if key != "title" and value is not None}
+    return kept | {"description": _unwrapped(kept["description"])}
+
+
+def _unwrapped(text: str) -> str:
+    return "\n\n".join(" ".join(paragraph.split()) for paragraph in text.split("\n\n"))

@@ -1,0 +1,127 @@
+"""The process that answers one tool call. It outlives the server that started it.
+
+It reads an `Order` from stdin, and writes JSON lines: {"accepted"}, then {"result"} or {"error"}.
+"""
+
+import json
+import os
+import sys
+from contextlib import suppress
+
+from pydantic import BaseModel
+
+from toolhone.errors import InputError, ToolhoneError
+from toolhone.inputs.validation import validated
+from toolhone.loop.finish import finish
+from toolhone.loop.ordinary import run_eval
+from toolhone.loop.propose import propose
+from toolhone.loop.reading import read_catalog
+from toolhone.loop.rounds import try_candidates
+from toolhone.loop.start import StartOptions, start
+from toolhone.loop.workspace import Workspace
+from toolhone.record import holder
+from toolhone.record.store import Store
+from toolhone.secrets import redact
+from toolhone.values import Json
+from toolhone_server.running import run_step
+from toolhone_server.service import tools
+from toolhone_server.service.site import Site
+
+_PAGE_CHARS = 15_000
+
+
+class Order(BaseModel):
+    site: Site
+    tool: str
+    arguments: Json
+    key: str
+    """The same for a repeat of the call."""
+
+
+async def perform(order: Order, workspace: Workspace) -> Json:
+    site, store = order.site, workspace.store
+    match call := validated(tools.TOOLS[order.tool].arguments, order.arguments, order.tool):
+        case tools.Start():
+            source = None if call.eval is None else site.source(call.eval, call.variant)
+            options = StartOptions(**call.model_dump(include=set(StartOptions.__annotations__)))
+            return (await start(workspace, source, options, call.dry_run)).to_json()
+        case tools.Try():
+            result = await try_candidates(
+                workspace, call.id, call.candidates, call.retry, call.dry_run
+            )
+            return result.to_json()
+        case tools.Propose():
+            result = await propose(workspace, call.id, call.draft_only, call.dry_run)
+            if not call.draft_only and not call.dry_run:
+                holder.mark_unread(store.files, store.find(call.id), order.key)
+            return result.to_json()
+        case tools.Finish():
+            other = None if call.confirm_eval is None else site.source(call.confirm_eval)
+            return (await finish(workspace, call.id, call.confirm, other, call.dry_run)).to_json()
+        case tools.Run():
+            source = site.source(call.eval, call.variant)
+            return (await run_eval(workspace, source, dry_run=call.dry_run, sealed=True)).to_json()
+        case tools.Inspect():
+            return await _inspect(workspace, site, call)
+        case tools.AddCases():
+            return await _add_cases(workspace, site, call)
+    raise AssertionError(f"{order.tool} is answered by the server")
+
+
+async def _inspect(workspace: Workspace, site: Site, call: tools.Inspect) -> Json:
+    from toolhone.authoring.inspection import InspectedTool, inspect_catalog
+
+    found = inspect_catalog(await read_catalog(workspace.load(site.source(call.eval))))
+    page: list[InspectedTool] = []
+    used = 0
+    for tool in found.tools[call.offset :]:
+        if (used := used + len(tool.model_dump_json())) > _PAGE_CHARS and page:
+            break
+        page.append(tool)
+    end = call.offset + len(page)
+    why = "With cases in the eval, start. With none, write some and send them to eval_add_cases."
+    return found.model_copy(update={"tools": page}).model_dump(mode="json") | {
+        "next_offset": end if end < found.tool_count else None,
+        "next": _to_start(call.eval, why),
+    }
+
+
+async def _add_cases(workspace: Workspace, site: Site, call: tools.AddCases) -> Json:
+    from toolhone.authoring.new_cases import add_sent_cases
+
+    source = site.source(call.eval)
+    if source.kind == "inline" and "name" not in (source.document or {}):
+        raise InputError('eval: give the inline eval a "name". Its cases are stored under it.')
+    added = await add_sent_cases(workspace.store, workspace.load(source), call.cases)
+    why = "Send more batches for the thin tools. Then start, with the same eval."
+    return added.model_dump(exclude_none=True) | {"next": _to_start(call.eval, why)}
+
+
+def _to_start(eval: str | Json, why: str) -> Json:
+    brief = len(json.dumps(eval)) < 1000
+    return {"tool": "optimize_start", "arguments": {"eval": eval} if brief else {}, "why": why}
+
+
+def main() -> None:
+    order = Order.model_validate_json(sys.stdin.buffer.read())
+    # The pipe is kept from whatever a user's Python client prints.
+    pipe = os.fdopen(os.dup(1), "wb", buffering=0)
+    os.dup2(2, 1)
+
+    def send(**message: object) -> None:
+        with suppress(OSError):  # the server has gone; the record has the result
+            data = memoryview(json.dumps(message).encode() + b"\n")
+            while data:
+                data = data[pipe.write(data) :]
+
+    workspace = Workspace(Store(order.site.root), lambda id: send(accepted=id), request=order.key)
+    try:
+        send(result=run_step(lambda: perform(order, workspace)))
+    except ToolhoneError as error:
+        send(error=redact(str(error)))
+    except Exception as error:
+        send(error=redact(f"toolhone failed unexpectedly: {type(error).__name__}: {error}"))
+
+
+if __name__ == "__main__":
+    main()
