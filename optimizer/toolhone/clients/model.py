@@ -1,0 +1,68 @@
+"""The `openai` and `anthropic` clients: a model picks tools by native tool calling."""
+
+import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import lru_cache, partial
+
+from toolhone.inputs.spec import ModelClient
+from toolhone.providers.completion import Completer, open_completer
+from toolhone.providers.repairs import Offer, offer
+from toolhone.providers.wire import FunctionCall, Prompt, Result, said
+from toolhone.trials.exchange import Client, Exchange
+from toolhone.trials.trial import Usage
+from toolhone.values import Json, clip, shown
+
+_RESULT_CHARS = 100_000
+"""About where agents cut a result. One that overflowed the model's context would stop the run."""
+
+
+@asynccontextmanager
+async def open_model_client(options: ModelClient) -> AsyncIterator[Client]:
+    offer_of = lru_cache(maxsize=256)(partial(offer, provider=options.type))
+    async with open_completer(options.type, options) as completer:
+
+        async def client(exchange: Exchange) -> None:
+            await _converse(completer, options, offer_of(exchange.catalog), exchange)
+
+        yield client
+
+
+async def _converse(
+    completer: Completer, options: ModelClient, offered: Offer, exchange: Exchange
+) -> None:
+    def spend(usage: Usage) -> None:
+        exchange.usage = exchange.usage.plus(usage)
+
+    if offered.repairs:
+        exchange.facts["repairs"] = offered.repairs
+    functions = [offered.functions[tool.key] for tool in exchange.tools]
+    # Filling a cache costs extra, and a list of tools made for one case is not read again.
+    cache = options.retrieve is None and len(functions) == len(offered.functions)
+    messages = [said(exchange.input)]
+    for _ in range(options.max_turns):
+        reply = await completer.complete(Prompt(options.system, messages, functions, cache), spend)
+        exchange.answer = reply.text
+        results = [await _answered(call, offered, exchange) for call in reply.calls]
+        if not results or exchange.decided:
+            return
+        messages += [*reply.messages, *completer.api.results(results)]
+
+
+async def _answered(call: FunctionCall, offered: Offer, exchange: Exchange) -> Result:
+    name = offered.served_names.get(call.name)
+    if name is None:
+        # A repaired tool's true name was not on offer either. In quotes, it matches no tool.
+        name = shown(call.name) if call.name in exchange.catalog.by_served_name else call.name
+    result = await exchange.call(name, call.arguments)
+    return Result(call.id, clip(_text(result), _RESULT_CHARS), result.get("isError") is True)
+
+
+def _text(result: Json) -> str:
+    """An MCP tool result as text. An image or the like is named, not sent."""
+    parts = [
+        block.get("text", block.get("resource", {}).get("text", block.get("uri", f"[{kind}]")))
+        for block in result.get("content", [])
+        for kind in [block.get("type")]
+    ]
+    return "\n".join(parts) or json.dumps(result.get("structuredContent", {}), ensure_ascii=False)

@@ -1,0 +1,134 @@
+"""The least change that makes a provider accept a catalog.
+
+No repair depends on text, so every arm gets the same ones.
+"""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from jsonpointer import resolve_pointer
+
+from toolhone.candidates.known_clients import PROVIDER_NAME, ROOT_KEYWORDS
+from toolhone.candidates.schema_text import subschemas
+from toolhone.errors import listed
+from toolhone.inputs.catalog import Catalog
+from toolhone.providers.wire import Function, Provider
+from toolhone.values import Json, digest
+
+_NAME_CHARS = 64
+_HASH_CHARS = 6
+_OPENAI_ROOT_KEYWORDS = ("enum", "const", "not")
+
+
+@dataclass(frozen=True)
+class Offer:
+    functions: dict[str, Function]
+    """By tool key."""
+    served_names: dict[str, str]
+    """By the name that the model sees."""
+    repairs: str
+    """What was changed, in words. Empty if nothing was."""
+
+
+def offer(catalog: Catalog, provider: Provider) -> Offer:
+    names = _accepted_names(catalog)
+    functions: dict[str, Function] = {}
+    repaired: dict[str, list[str]] = {}
+    for tool in catalog.tools:
+        name, schema = names[tool.key], json.loads(json.dumps(tool.schema))
+        if name != tool.served["name"]:
+            repaired.setdefault("name changed", []).append(f"{tool.key} as {name}")
+        for repair in dict.fromkeys(_repair(schema, provider)):
+            repaired.setdefault(repair, []).append(tool.key)
+        functions[tool.key] = Function(name, tool.description, schema)
+    return Offer(
+        functions,
+        {names[tool.key]: tool.served["name"] for tool in catalog.tools},
+        "; ".join(f"{repair}: {listed(keys)}" for repair, keys in sorted(repaired.items())),
+    )
+
+
+def _accepted_names(catalog: Catalog) -> dict[str, str]:
+    # Old names count too, so that renaming one tool does not change another's repair.
+    claims = Counter(
+        plain for tool in catalog.tools for plain in {_plain(tool.key), _plain(tool.served["name"])}
+    )
+    names = {}
+    for tool in catalog.tools:
+        name = tool.served["name"]
+        plain = _plain(name)
+        if not PROVIDER_NAME.fullmatch(name) and (claims[plain] > 1 or len(plain) > _NAME_CHARS):
+            plain = f"{plain[: _NAME_CHARS - _HASH_CHARS - 1]}_{digest(name)[:_HASH_CHARS]}"
+        names[tool.key] = plain
+    return names
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)
+
+
+def _repair(schema: Json, provider: Provider) -> Iterator[str]:
+    """Mends the schema in place, and names each repair."""
+    if schema.get("type") != "object":
+        schema["type"] = "object"
+        yield 'type set to "object"'
+    for keyword in ROOT_KEYWORDS:
+        if keyword in schema:
+            _flatten(schema, keyword)
+            yield f"root {keyword} flattened"
+    if provider == "anthropic":
+        return
+    for keyword in _OPENAI_ROOT_KEYWORDS:
+        if keyword in schema:
+            del schema[keyword]
+            yield f"root {keyword} dropped"
+    if not isinstance(schema.get("properties"), dict):
+        schema["properties"] = {}
+        yield 'empty "properties" added'
+    for _, node in list(subschemas(schema)):
+        kind = node.get("type")
+        if "array" in (kind if isinstance(kind, list) else [kind]) and "items" not in node:
+            node["items"] = {}
+            yield 'empty "items" added'
+
+
+def _flatten(schema: Json, keyword: str) -> None:
+    """Lifts the branches' parameters to the root, so that the model still sees their text."""
+    branches = [_resolved(schema, branch) for branch in _list(schema[keyword])]
+    del schema[keyword]
+    forms: dict[str, list[object]] = {}
+    for branch in branches:
+        for name, form in _object(branch.get("properties")).items():
+            forms.setdefault(name, []).append(form)
+    own = _object(schema.get("properties"))
+    joint = "allOf" if keyword == "allOf" else "anyOf"
+    lifted = {n: f[0] if len(f) == 1 else {joint: f} for n, f in forms.items() if n not in own}
+    if lifted:
+        schema["properties"] = own | lifted
+    needs = Counter(name for branch in branches for name in _required(branch))
+    always = [name for name, n in needs.items() if keyword == "allOf" or n == len(branches)]
+    if always:
+        schema["required"] = list(dict.fromkeys([*_required(schema), *always]))
+
+
+def _resolved(schema: Json, branch: object) -> Json:
+    own = _object(branch)
+    reference = own.get("$ref")
+    if isinstance(reference, str) and reference.startswith("#/"):
+        return _object(resolve_pointer(schema, reference[1:], None)) | own
+    return own
+
+
+def _required(schema: Json) -> list[str]:
+    return list(dict.fromkeys(n for n in _list(schema.get("required")) if isinstance(n, str)))
+
+
+def _object(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def _list(value: object) -> list[object]:
+    return value if isinstance(value, list) else []

@@ -1,0 +1,108 @@
+"""OpenAI's responses API, used without its server-side state."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from toolhone.inputs.spec import ModelOptions
+from toolhone.providers import wire
+from toolhone.providers.chat import CacheDetails
+from toolhone.providers.faults import REFUSAL_CODES
+from toolhone.providers.prices import Tokens
+from toolhone.values import Json
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    type: str
+    text: str = ""
+
+
+class _Item(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    type: str
+    content: list[_Part] | None = None
+    call_id: str | None = None
+    name: str = ""
+    arguments: Any = None
+
+
+class _Cause(BaseModel):
+    reason: str | None = None
+    code: str | None = None
+
+
+class _Usage(BaseModel):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    input_tokens_details: CacheDetails | None = None
+
+    def tokens(self) -> Tokens:
+        details = self.input_tokens_details or CacheDetails()
+        return details.within(self.input_tokens, self.output_tokens)
+
+
+class _Response(BaseModel):
+    output: list[_Item]
+    status: str | None = None
+    incomplete_details: _Cause | None = None
+    error: _Cause | None = None
+    usage: _Usage | None = None
+
+
+class Responses:
+    path = "/responses"
+
+    def body(self, options: ModelOptions, prompt: wire.Prompt) -> Json:
+        # Left to itself this API turns strict mode on, which rewrites the schema.
+        tools = [
+            {"type": "function", **function.named(), "parameters": function.schema, "strict": False}
+            for function in prompt.functions
+        ]
+        optional = {"instructions": prompt.system, "tools": tools}
+        return {
+            "input": list(prompt.messages),
+            "max_output_tokens": options.max_tokens,
+            "store": False,
+        } | {key: value for key, value in optional.items() if value}
+
+    def reply(self, options: ModelOptions, data: object) -> wire.Reply:
+        response = _Response.model_validate(data)
+        calls, messages, parts = [], [], []
+        for number, item in enumerate(response.output):
+            repeated = item.model_dump(exclude_unset=True, exclude_none=True)
+            if item.type == "function_call":
+                arguments = wire.parsed_arguments(item.arguments)
+                call = wire.FunctionCall(item.call_id or f"call_{number}", item.name, arguments)
+                repeated |= {"call_id": call.id, "arguments": wire.repeated_arguments(call)}
+                calls.append(call)
+            elif item.type == "message":
+                parts += item.content or []
+            messages.append(repeated)
+        return wire.Reply(
+            text="".join(part.text for part in parts),
+            calls=calls,
+            ending=_ending(response, parts, options.max_tokens),
+            tokens=response.usage.tokens() if response.usage else None,
+            messages=messages,
+        )
+
+    def results(self, results: Sequence[wire.Result]) -> list[Json]:
+        return [
+            {"type": "function_call_output", "call_id": result.call_id, "output": result.text}
+            for result in results
+        ]
+
+
+def _ending(response: _Response, parts: list[_Part], max_tokens: int) -> wire.Ending:
+    cause = response.error or response.incomplete_details or _Cause()
+    if (cause.code or cause.reason) in REFUSAL_CODES or any(p.type == "refusal" for p in parts):
+        return "refused"
+    # llama.cpp says "completed" even where it stopped at the limit.
+    at_limit = response.usage is not None and response.usage.output_tokens == max_tokens
+    if response.status == "incomplete" or at_limit:
+        return "cut off"
+    return "complete" if response.status in (None, "completed") else "failed"
