@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from toolhone.authoring.inspection import collisions
+from toolhone.candidates.live_catalog import read_catalog
 from toolhone.errors import InputError
 from toolhone.inputs.case_files import read_cases
 from toolhone.inputs.cases import HELD_OUT, Case
@@ -14,7 +15,7 @@ from toolhone.inputs.catalog import Catalog
 from toolhone.inputs.documents import read_text
 from toolhone.inputs.evals import Eval
 from toolhone.inputs.spec import LlmProposer, Model, ModelClient
-from toolhone.loop.reading import all_cases, read_catalog
+from toolhone.loop.reading import all_cases
 from toolhone.record.store import Store
 from toolhone.values import Json
 from toolhone.verdict.cautions import AGENT_AUTHOR

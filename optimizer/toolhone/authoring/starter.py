@@ -8,10 +8,10 @@ from typing import Any
 import yaml
 
 from toolhone import bundle
+from toolhone.candidates.live_catalog import read_catalog
 from toolhone.errors import InputError
 from toolhone.inputs.catalog import Catalog
 from toolhone.inputs.evals import Source, load_eval
-from toolhone.loop.reading import read_catalog
 from toolhone.record.files import FOLDER
 from toolhone.record.store import Store
 from toolhone.secrets import VARIABLE, redact

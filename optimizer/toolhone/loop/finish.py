@@ -3,12 +3,13 @@
 from contextlib import suppress
 
 from toolhone.candidates.edits import Candidate
+from toolhone.candidates.live_catalog import check_catalog, read_catalog
 from toolhone.errors import RecordError
 from toolhone.inputs.evals import Source
 from toolhone.loop import plans
 from toolhone.loop.budget import Meter
-from toolhone.loop.drift import check_catalog, check_settings
-from toolhone.loop.reading import Reading, read_catalog, reading
+from toolhone.loop.drift import check_settings
+from toolhone.loop.reading import Reading, reading
 from toolhone.loop.result import Result
 from toolhone.loop.status import require_baseline
 from toolhone.loop.step import Step, stepping

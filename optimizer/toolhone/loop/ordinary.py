@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from toolhone.candidates.edits import BASELINE
+from toolhone.candidates.live_catalog import read_catalog
 from toolhone.errors import InputError, RecordError
 from toolhone.inputs.catalog import Catalog
 from toolhone.inputs.evals import Source
@@ -14,7 +15,7 @@ from toolhone.loop import plans
 from toolhone.loop.budget import Meter, Price
 from toolhone.loop.collect import Collection, seal
 from toolhone.loop.drift import verify
-from toolhone.loop.reading import read_catalog, reading
+from toolhone.loop.reading import reading
 from toolhone.loop.result import Next, Spent, State
 from toolhone.loop.step import env_to_store, holding, stored_env
 from toolhone.loop.summary import spent
@@ -100,9 +101,7 @@ async def run_eval(
         )
     meter.require(trials)
     earlier = pinned or _latest(store, spec.name)
-    if pinned and not {c.content_hash() for c in pinned[0].cases} & {
-        c.content_hash() for c in cases
-    }:
+    if pinned and not {c.content_hash for c in pinned[0].cases} & {c.content_hash for c in cases}:
         raise InputError(f"--baseline: {baseline} shares no case with this eval. Pin another run.")
     header = RunHeader(
         id=new_id(),

@@ -5,13 +5,11 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from toolhone.candidates.check import with_base_text
 from toolhone.errors import InputError
 from toolhone.inputs.case_files import read_cases
 from toolhone.inputs.cases import HELD_OUT, Case
 from toolhone.inputs.catalog import Catalog
 from toolhone.inputs.evals import Eval
-from toolhone.inputs.servers import open_servers
 from toolhone.inputs.spec import ProgramOptions, Retrieve, Spec
 from toolhone.record.formats import Measure, MeasuredOn, Regime
 from toolhone.record.store import Store
@@ -36,11 +34,6 @@ class Reading:
     cases: list[Case]
     measure: Measure
     warnings: list[str]
-
-
-async def read_catalog(eval: Eval) -> Catalog:
-    async with open_servers(eval.spec.servers, eval.folder) as servers:
-        return with_base_text(servers.catalog, eval.base_text)
 
 
 def reading(store: Store, eval: Eval, catalog: Catalog, most_added: int | None = None) -> Reading:
@@ -85,7 +78,7 @@ def _measure(eval: Eval, cases: list[Case], added: int) -> Measure:
         variables = hashlib.pbkdf2_hmac("sha256", text, spec.name.encode(), 50_000, 16).hex()
     regime = _regime(spec, cases)
     return Measure(
-        cases=digest(sorted(case.content_hash() for case in cases)),
+        cases=digest(sorted(case.content_hash for case in cases)),
         case_count=len(cases),
         added_cases=added,
         settings=settings,

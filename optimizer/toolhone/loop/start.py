@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from toolhone.candidates.check import Rules, check_candidates
 from toolhone.candidates.edits import Candidate
+from toolhone.candidates.live_catalog import check_catalog, check_ignore_drift, read_catalog
 from toolhone.clients import open_client
 from toolhone.errors import BusyError, InputError, RecordError
 from toolhone.inputs.cases import PROTECTED
@@ -14,8 +15,7 @@ from toolhone.inputs.evals import Source
 from toolhone.inputs.spec import LlmProposer, ModelClient, Optimize
 from toolhone.inputs.validation import validated
 from toolhone.loop.budget import Meter
-from toolhone.loop.drift import check_catalog, check_ignore_drift
-from toolhone.loop.reading import Reading, as_written, read_catalog, reading
+from toolhone.loop.reading import Reading, as_written, reading
 from toolhone.loop.result import Cases, Next, Result
 from toolhone.loop.rounds import catch_up, opening_trials
 from toolhone.loop.state import stored_position

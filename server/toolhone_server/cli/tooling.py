@@ -98,8 +98,8 @@ def _from_config(config: Path, wanted: tuple[str, ...]) -> dict[str, Any]:
 def inspect(eval: str, variant: str | None, save: Path | None, root: Path, as_json: bool) -> None:
     """Show the tools, their cost in tokens, and likely trouble."""
     from toolhone.authoring.inspection import inspect_catalog
+    from toolhone.candidates.live_catalog import read_catalog
     from toolhone.inputs.evals import Source
-    from toolhone.loop.reading import read_catalog
 
     catalog = step(root, lambda at: read_catalog(at.load(Source.trusted(eval, variant))))
     if save:

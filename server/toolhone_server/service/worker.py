@@ -10,12 +10,12 @@ from contextlib import suppress
 
 from pydantic import BaseModel
 
+from toolhone.candidates.live_catalog import read_catalog
 from toolhone.errors import InputError, ToolhoneError
 from toolhone.inputs.validation import validated
 from toolhone.loop.finish import finish
 from toolhone.loop.ordinary import run_eval
 from toolhone.loop.propose import propose
-from toolhone.loop.reading import read_catalog
 from toolhone.loop.rounds import try_candidates
 from toolhone.loop.start import StartOptions, start
 from toolhone.loop.workspace import Workspace
