@@ -162,7 +162,7 @@ class _Session(Session):
 
     def _result(self, event: Json) -> None:
         self._completed = True
-        self.exchange.usage = _usage(event, max(self._requests, 1), cut_short=self._streaming)
+        self.exchange.usage = _usage(event, max(self._requests, 1))
         if self.stopped:
             return
         if denials := event.get("permission_denials"):
@@ -214,10 +214,10 @@ def _denied(denials: list[Json]) -> PermanentError:
     )
 
 
-def _usage(result: Json, requests: int, cut_short: bool) -> Usage:
+def _usage(result: Json, requests: int) -> Usage:
     tokens, usd = result.get("usage", {}), result.get("total_cost_usd")
     cached = tokens.get("cache_read_input_tokens", 0)
     fresh = tokens.get("input_tokens", 0) + tokens.get("cache_creation_input_tokens", 0)
-    unpriced = requests if usd is None else int(cut_short)
+    unpriced = requests if usd is None else 0
     output = tokens.get("output_tokens", 0)
     return Usage(requests, fresh + cached, cached, output, usd or 0.0, unpriced)
