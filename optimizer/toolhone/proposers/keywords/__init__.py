@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from itertools import count
+from typing import NamedTuple
 
-import anyio.to_thread
 import numpy as np
+from anyio.to_thread import run_sync
 
 from toolhone.candidates.edits import edits
 from toolhone.evidence.model import CandidateEvidence, CaseEvidence
@@ -13,7 +14,7 @@ from toolhone.inputs.spec import KeywordsProposer, SearchClient
 from toolhone.proposers.brief import Brief
 from toolhone.proposers.keywords import wording
 from toolhone.proposers.keywords.corpus import Corpus, Ints
-from toolhone.proposers.keywords.forecast import best_first
+from toolhone.proposers.keywords.forecast import forecast
 from toolhone.proposers.keywords.rehearsal import Rehearsal
 from toolhone.proposers.keywords.selection import LEVELS, Care, select
 from toolhone.values import Json
@@ -24,6 +25,11 @@ _NO_SEARCH = (
     "The keywords proposer is meant for clients that find tools by search. This client has no "
     "search step, so the words were chosen for plain BM25. For a model, use the llm proposer."
 )
+_FEW_CASES = (
+    "Cross-validation on the seen cases suggests that these keywords may not prove themselves on "
+    "new requests. More cases for each tool would help."
+)
+_DOUBTFUL = 0.25
 
 
 async def propose_keywords(options: KeywordsProposer, brief: Brief) -> list[Json]:
@@ -31,30 +37,49 @@ async def propose_keywords(options: KeywordsProposer, brief: Brief) -> list[Json
     if brief.ranking is None:
         brief.warn(_NO_SEARCH)
     evidence = brief.evidence
+    hypotheses = [_hypothesis(options, len(evidence.cases), care) for care in LEVELS]
+    earlier = [c for c in evidence.candidates if c.description in hypotheses]
+    levels = LEVELS[max((hypotheses.index(c.description) + 1 for c in earlier), default=0) :]
+    if not levels or any(candidate.status != "disqualified" for candidate in earlier):
+        return []
+    if all(case.passed == case.trials for case in evidence.cases):
+        return []
+    editable = set(brief.rules.editable) - _culprits(earlier)
+    draft = await _draft(brief, levels, editable, options.max_chars)
+    if draft is None or _was_tried(draft.text, brief):
+        return []
+    if draft.chance < _DOUBTFUL:
+        brief.warn(_FEW_CASES)
+    hypothesis = hypotheses[LEVELS.index(draft.care)]
+    return [{"id": _free_id(brief), "description": hypothesis, "tools": draft.text}]
+
+
+class _Draft(NamedTuple):
+    text: dict[str, Json]
+    care: Care
+    chance: float
+
+
+async def _draft(
+    brief: Brief, levels: Sequence[Care], editable: Collection[str], max_chars: int
+) -> _Draft | None:
+    evidence, catalog = brief.evidence, brief.rules.catalog
     cases = sorted(evidence.cases, key=lambda case: case.id)
-    hypotheses = {care: _hypothesis(options, len(cases), care) for care in LEVELS}
-    earlier = [c for c in evidence.candidates if c.description in hypotheses.values()]
-    if any(c.status != "disqualified" for c in earlier) or all(c.passed == c.trials for c in cases):
-        return []
-    tried = [
-        n for n, care in enumerate(LEVELS) for c in earlier if c.description == hypotheses[care]
-    ]
-    levels = LEVELS[max(tried, default=-1) + 1 :]
     lessons = [case for case in cases if _teaches(case, brief)]
-    if not levels or not lessons:
-        return []
-    corpus = await anyio.to_thread.run_sync(Corpus.of, brief.rules.catalog.tools, lessons)
-    room = _room(corpus, set(brief.rules.editable) - _culprits(earlier), options.max_chars)
+    if not any(case.expect for case in lessons):
+        return None
+    corpus = await run_sync(Corpus.of, catalog.tools, lessons)
+    room = np.array([wording.room(t, max_chars) if t.key in editable else 0 for t in corpus.tools])
+    first, chance = await run_sync(
+        forecast, corpus, room, levels, evidence.held_out, evidence.max_regression
+    )
     rehearsal = Rehearsal(brief, cases)
-    for care in await anyio.to_thread.run_sync(
-        best_first, corpus, room, levels, evidence.held_out, evidence.max_regression
-    ):
-        phrases = await anyio.to_thread.run_sync(_phrases, corpus, lessons, room, care)
-        text = wording.tool_text(brief.rules.catalog, await rehearsal.mended(phrases))
-        if text:
-            new = {"id": _free_id(brief), "description": hypotheses[care], "tools": text}
-            return [] if _was_tried(text, brief) else [new]
-    return []
+    # A careful level may find nothing to add, and a bold one nothing that survives rehearsal.
+    for care in sorted(levels, key=lambda care: care != first):
+        phrases = await run_sync(_phrases, corpus, lessons, room, care)
+        if text := wording.tool_text(catalog, await rehearsal.mended(phrases)):
+            return _Draft(text, care, chance if care == first else 0)
+    return None
 
 
 def _hypothesis(options: KeywordsProposer, cases: int, care: Care) -> str:
@@ -85,10 +110,6 @@ def _culprits(earlier: Sequence[CandidateEvidence]) -> set[str]:
         for call in failure.calls
         if call["name"] not in case.expect
     }
-
-
-def _room(corpus: Corpus, editable: Collection[str], max_chars: int) -> Ints:
-    return np.array([wording.room(t, max_chars) if t.key in editable else 0 for t in corpus.tools])
 
 
 def _phrases(

@@ -34,12 +34,14 @@ class Care:
     """How many times likelier than users at large a tool's users must be to say a new term."""
     least_gain: float
     """The fall in loss that each added character must bring."""
+    least_safety: float
+    """The chance of passing the guard below which the next level is used instead."""
 
 
 LEVELS = (
-    Care("broad", passing_weight=2, echo_weight=1, lift=2, least_gain=0.06),
-    Care("careful", passing_weight=6, echo_weight=15, lift=6, least_gain=0.22),
-    Care("strict", passing_weight=10, echo_weight=30, lift=20, least_gain=0.45),
+    Care("broad", passing_weight=2, echo_weight=1, lift=2, least_gain=0.06, least_safety=0.7),
+    Care("careful", passing_weight=6, echo_weight=15, lift=6, least_gain=0.22, least_safety=0.05),
+    Care("strict", passing_weight=10, echo_weight=30, lift=50, least_gain=0.45, least_safety=0),
 )
 
 
@@ -101,7 +103,9 @@ def _offers(corpus: Corpus, slots: Slots, room: Ints, care: Care) -> _Offers:
     chars = np.array([len(text) + len(SEPARATOR) for text in corpus.phrases], np.intp)[phrase]
     appeal = np.where((said.data == 1) & (sizes(terms) > 1), _LONE_PAIR, 1.0)
     unfit = own @ (~_admissible(corpus, slots, care)).astype(float)
-    keep = np.flatnonzero((unfit == 0) & (chars <= room[tool]))
+    # A name that a tool's users said once is an argument, not a sign of what they want.
+    named = np.array([text != text.lower() for text in corpus.phrases], bool)[phrase]
+    keep = np.flatnonzero((unfit == 0) & (chars <= room[tool]) & ~(named & (said.data == 1)))
     return _Offers(tool[keep], phrase[keep], own[keep], chars[keep], appeal[keep])
 
 
