@@ -1,0 +1,50 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# The public data sets that the benchmarks read; docs/benchmarks.md says where they come from.
+DATA ?= ../shared/data
+
+.PHONY: demo test test-real lint bench generated lock
+
+demo: .venv/.runtime
+	$(BIN)/toolhone demo
+
+test: lint
+	$(BIN)/pytest -q -n 2 --dist worksteal
+
+test-real: .venv/.dev
+	$(BIN)/pytest -q -m real
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.dev
+	$(BIN)/python -m benchmarks.verdict
+	$(BIN)/python -m benchmarks.gain $(DATA)
+	$(BIN)/python -m benchmarks.overhead $(DATA)
+	$(BIN)/python -m benchmarks.throughput
+	$(BIN)/python -m benchmarks.dask_speedup
+	$(BIN)/python -m benchmarks.crashes
+	$(BIN)/python -m benchmarks.crowd
+
+# Files that tests keep in step with the code.
+generated: .venv/.dev
+	$(BIN)/python -m toolhone.schemas
+	$(BIN)/python -m tests.reference
+
+lock: .venv/.dev
+	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
+		--all-extras --group dev pyproject.toml -o requirements.lock
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.runtime: pyproject.toml requirements.lock | $(BIN)/python
+	$(BIN)/python -m pip install -q -c requirements.lock -e .
+	touch $@
+
+.venv/.dev: pyproject.toml requirements.lock | $(BIN)/python
+	$(BIN)/python -m pip install -q -r requirements.lock -e .
+	touch $@ .venv/.runtime

@@ -1,0 +1,1 @@
+"""Benchmarks. `make bench` runs them, and docs/benchmarks.md gives their figures."""
