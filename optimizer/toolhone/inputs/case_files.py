@@ -10,18 +10,31 @@ from toolhone.errors import MOST_PROBLEMS_SHOWN, InputError, listed, nearest
 from toolhone.inputs import mst
 from toolhone.inputs.cases import HELD_OUT, Case
 from toolhone.inputs.catalog import Catalog
-from toolhone.inputs.documents import read_document, read_lines
+from toolhone.inputs.documents import read_document, read_lines, read_text
 from toolhone.inputs.sheets import read_sheet
 from toolhone.inputs.validation import validated
 from toolhone.values import Json, digest, shown
 
 _KEYS = {key.lower(): key for n, f in Case.model_fields.items() for key in [f.alias or n]}
+_last_read: dict[str, tuple[list[Case], list[str]]] = {}
 
 
 def read_cases(
     entries: Sequence[str | Json], folder: Path, catalog: Catalog, judged: bool = False
 ) -> tuple[list[Case], list[str]]:
     """The cases, bound to the catalog, and warnings. `judged`: a judge grades every case."""
+    # Each run reads them again to check for drift, and parsing costs far more than hashing.
+    texts = [digest(read_text(folder / entry)) for entry in entries if isinstance(entry, str)]
+    key = digest([entries, texts, [(tool.key, tool.server) for tool in catalog.tools], judged])
+    if (known := _last_read.get(key)) is None:
+        _last_read.clear()
+        known = _last_read[key] = _read(entries, folder, catalog, judged)
+    return list(known[0]), list(known[1])
+
+
+def _read(
+    entries: Sequence[str | Json], folder: Path, catalog: Catalog, judged: bool
+) -> tuple[list[Case], list[str]]:
     cases: list[Case] = []
     places: dict[str, str] = {}
     problems: list[str] = []

@@ -70,6 +70,9 @@ class Assertions(Strict):
         return patterns
 
 
+_NO_ASSERTIONS = Assertions()
+
+
 class Case(Strict):
     """One request, and what should be called for it. Other fields are kept as metadata."""
 
@@ -79,7 +82,7 @@ class Case(Strict):
     input: str = Field(min_length=1, max_length=limits.TEXT_CHARS)
     expect: OneOrMore[str] | None = None
     """Each of these must be called, and no other tool. [] means no tool."""
-    assertions: Assertions = Assertions()
+    assertions: Assertions = Field(default_factory=lambda: _NO_ASSERTIONS)
     forbid: OneOrMore[str] = []
     judges: OneOrMore[Rubric] = []
     pool: OneOrMore[str] | None = None
@@ -140,6 +143,7 @@ class Case(Strict):
     def to_json(self) -> Json:
         return self.model_dump(by_alias=True, exclude_defaults=True)
 
+    @cached_property
     def content_hash(self) -> str:
         """A hash of all that decides a trial's result or the case's part in a verdict."""
         data = self.to_json()
@@ -148,14 +152,13 @@ class Case(Strict):
     def bound(self, catalog: Catalog) -> "Case":
         """This case with each tool named by its key in the catalog."""
         data = self.to_json()
-        before = digest(data)
         for field in ("expect", "forbid", "pool"):
             if field in data:
                 data[field] = [catalog.keys([name], field)[0] for name in data[field]]
         for call in data.get("assertions", {}).get("toolsTriggered", {}).get("calls", []):
             reference = f"{call.pop('server')}.{call['name']}" if "server" in call else call["name"]
             call["name"] = catalog.keys([reference], "toolsTriggered")[0]
-        case = self if digest(data) == before else Case.model_validate(data)
+        case = self if data == self.to_json() else Case.model_validate(data)
         for key in case.required:
             if key in case.forbid:
                 raise InputError(f'{key} is both expected and in "forbid". Remove one.')

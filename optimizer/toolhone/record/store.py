@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -137,10 +138,7 @@ class Store:
         return self._parsed(f"{folder}/{CATALOG}", lambda data: Catalog.from_json(json.loads(data)))
 
     def cases(self, folder: str, count: int) -> list[Case]:
-        def parse(data: bytes) -> list[Case]:
-            return _counted([Case.model_validate_json(line) for line in data.splitlines()], count)
-
-        return self._parsed(f"{folder}/{CASES}", parse)
+        return self._parsed(f"{folder}/{CASES}", lambda data: _counted(list(_cases(data)), count))
 
     def begin_run(self, run: Run, catalog: Catalog) -> None:
         folder = run_folder(run.header.eval, run.header.id)
@@ -237,6 +235,11 @@ def _versioned(model: type[F], data: bytes) -> F:
             "Upgrade toolhone."
         )
     return model.model_validate(document)
+
+
+@lru_cache(maxsize=1)
+def _cases(data: bytes) -> tuple[Case, ...]:
+    return tuple(map(Case.model_validate_json, data.splitlines()))
 
 
 def _counted(items: list[T], count: int) -> list[T]:

@@ -1,6 +1,6 @@
 """Runs trials in this process: concurrently, with infrastructure failures kept apart."""
 
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
@@ -163,15 +163,8 @@ class Runner:
             return ""
 
         most = _ATTEMPTS if self._warm else _ATTEMPTS_AT_FIRST
-        retrying = AsyncRetrying(
-            retry=retry_if_exception(_is_passing_fault),
-            stop=stop_after_attempt(most),
-            wait=wait_exponential(multiplier=0.05, exp_base=3),
-            sleep=anyio.sleep,
-            reraise=True,
-        )
         try:
-            objection: str = await retrying(attempt)
+            objection = await _retried(attempt, most)
             last = attempts[-1]
             result = grade(case, last.calls, last.answer)
         except InfrastructureError as error:
@@ -211,6 +204,23 @@ async def open_runner(eval: Eval, catalog: Catalog, servers: Servers) -> AsyncIt
 
             judges = await stack.enter_async_context(open_judges(eval.spec.judges))
         yield Runner(eval.spec, catalog, servers, client, judges)
+
+
+async def _retried(attempt: Callable[[], Awaitable[str]], most: int) -> str:
+    # The first attempt is made directly: tenacity costs more than a search trial does.
+    try:
+        return await attempt()
+    except InfrastructureError as error:
+        if not _is_passing_fault(error):
+            raise
+    retrying = AsyncRetrying(
+        retry=retry_if_exception(_is_passing_fault),
+        stop=stop_after_attempt(most - 1),
+        wait=wait_exponential(multiplier=0.1, exp_base=4),
+        sleep=anyio.sleep,
+        reraise=True,
+    )
+    return await retrying(attempt)
 
 
 def _is_passing_fault(error: BaseException) -> bool:

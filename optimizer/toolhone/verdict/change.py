@@ -32,8 +32,8 @@ class Change:
 def compare_runs(
     old: Run, old_tools: Catalog, new: Run, new_tools: Catalog, metric: Metric
 ) -> Change:
-    known = {case.content_hash() for case in old.cases}
-    shared = [case for case in new.cases if case.content_hash() in known]
+    known = {case.content_hash for case in old.cases}
+    shared = [case for case in new.cases if case.content_hash in known]
     pairs = paired(shared, old, new, BASELINE, metric)
     warnings = []
     if old.header.measure.settings != new.header.measure.settings:

@@ -34,6 +34,11 @@ def mean(values: Sequence[Number]) -> Number:
 
 
 def score(trials: Trials, metric: Metric = "pass_rate") -> Number:
+    if metric == "pass_rate" and trials:
+        passed = sum(bool(trial.passed) for trial in trials)
+        return (
+            passed // len(trials) if passed in (0, len(trials)) else Fraction(passed, len(trials))
+        )
     return mean([trial.score(metric) for trial in trials])
 
 
