@@ -1,0 +1,111 @@
+"""The page for a finished optimization."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from toolhone.candidates.edits import BASELINE, edits
+from toolhone.record.history import History, Run, total_usage
+from toolhone.report.html import cases, diffs
+from toolhone.report.html.confusion import confusion
+from toolhone.report.html.page import render
+from toolhone.report.html.scale import Scale
+from toolhone.report.phrases import cost
+from toolhone.trials.trial import Usage
+from toolhone.verdict.cautions import cautions
+from toolhone.verdict.comparison import Comparison
+from toolhone.verdict.diagnosis import diagnose, routings
+from toolhone.verdict.pairs import mean, score
+from toolhone.verdict.recommendation import Verdict
+from toolhone.verdict.routing import Routing
+from toolhone.verdict.standings import Standing, added_tokens, baseline_run
+
+_LOSER_TOOLS_SHOWN = 20
+
+
+class Entry(NamedTuple):
+    """A candidate, as the page shows it."""
+
+    standing: Standing
+    won: bool
+    tokens: int
+    diffs: dict[str, list[diffs.Diff]]
+    tools_edited: int
+    broken: cases.Listing | None
+
+
+def optimization_page(history: History, verdict: Verdict) -> str:
+    entries = [_entry(history, own, own is verdict.winner) for own in verdict.standings]
+    charted = [
+        verdict.measured,
+        verdict.overall,
+        *(own.seen for own in verdict.standings),
+        *(own.comparison for own in verdict.confirmations),
+    ]
+    return render(
+        "optimization.html",
+        history=history,
+        verdict=verdict,
+        warnings=cautions(history, verdict),
+        findings=diagnose(history, verdict),
+        entries=entries,
+        winner=next((entry for entry in entries if entry.won), None),
+        scale=Scale.around(own.gain for own in charted if own),
+        spending=_spending(history),
+        **(
+            _outcome(history, verdict, verdict.measured, verdict.overall)
+            if verdict.measured and verdict.overall
+            else _baseline(history)
+        ),
+    )
+
+
+def _entry(history: History, own: Standing, won: bool) -> Entry:
+    changes = edits(history.catalog, own.candidate.tools)
+    tools = list(dict.fromkeys(edit.tool for edit in changes))
+    shown = set(tools if won else tools[:_LOSER_TOOLS_SHOWN])
+    return Entry(
+        standing=own,
+        won=won,
+        tokens=added_tokens(history.catalog, own.candidate),
+        diffs=diffs.by_tool([edit for edit in changes if edit.tool in shown]),
+        tools_edited=len(tools),
+        broken=cases.broken(own.seen) if own.seen else None,
+    )
+
+
+def _outcome(
+    history: History, verdict: Verdict, measured: Comparison, overall: Comparison
+) -> dict[str, object]:
+    held_out = set(history.record.setup.held_out)
+    return {
+        "confusion": confusion(*routings(measured)),
+        "fixed": cases.fixed(overall, held_out),
+        "broken": cases.broken(overall, held_out),
+        "broken_again": [
+            cases.broken(own.comparison, set(own.confirmation.held_out))
+            for own in verdict.confirmations
+        ],
+    }
+
+
+def _baseline(history: History) -> dict[str, object]:
+    """With no winner the held-out cases stay unopened, so this shows the seen ones only."""
+    trials, metric = baseline_run(history).results(BASELINE), history.record.setup.metric
+    results = [(case, trials[case.id]) for case in history.seen]
+    return {
+        "confusion": confusion(Routing(results)),
+        "failing": cases.failing(results),
+        "score": float(mean([score(own, metric) for _, own in results])),
+    }
+
+
+def _spending(history: History) -> dict[str, str]:
+    by_role: dict[str, list[Run]] = defaultdict(list)
+    for run in history.runs.values():
+        by_role[run.header.role].append(run)
+    spent = {
+        role: cost(sum(run.scored for run in runs), total_usage(run.usage for run in runs))
+        for role, runs in by_role.items()
+    }
+    proposing = total_usage(Usage.from_json(own.usage) for own in history.record.proposals)
+    return spent | ({"proposer": cost(0, proposing)} if proposing.requests else {})
