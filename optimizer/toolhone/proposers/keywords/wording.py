@@ -46,8 +46,7 @@ def _spelled(phrases: Sequence[str]) -> str:
 
 
 def _listed(phrases: Sequence[str]) -> str:
-    """Sorted, which puts related phrases side by side."""
-    return f"{_LABEL}{SEPARATOR.join(sorted(phrases, key=str.casefold))}."
+    return f"{_LABEL}{SEPARATOR.join(phrases)}."
 
 
 def _extended(tool: Tool, phrases: Sequence[str]) -> str:
