@@ -6,6 +6,7 @@ It keeps no state. Its own earlier candidates, known by their ids, tell it which
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
+from typing import NamedTuple
 
 from toolhone.candidates.check import Rules, check_candidates
 from toolhone.candidates.edits import Edit, applied, edits
@@ -17,38 +18,73 @@ from toolhone.proposers import llm_prompt
 from toolhone.proposers.brief import Brief
 from toolhone.proposers.llm_errors import StartingPoint, targets
 from toolhone.proposers.llm_pages import Layout, Page, name_pages
+from toolhone.providers.prices import estimate_usd
 from toolhone.providers.text import json_in
 from toolhone.providers.wire import Prompt, said
 from toolhone.providers.writer import Writer, open_writer, work_through
-from toolhone.values import Json, clip
+from toolhone.values import Json, clip, tokens
 
 _FROM_NAME = "llm-from-name"
 _REWRITE = "llm-rewrite"
 _STEP = "llm-step-{}"
 _MOST_TOOLS = 500
 _HYPOTHESIS_CHARS = 1000
+_TOKENS_A_TOOL = 150
+
+
+class _Plan(NamedTuple):
+    name: str
+    base: Mapping[str, Json]
+    """The text to build on."""
+    instructions: str
+    pages: list[Page]
 
 
 async def propose_rewrite(options: LlmProposer, brief: Brief) -> list[Json]:
     """One candidate, or none when the strategy has run its course."""
+    plan = _plan(options, brief)
+    if plan is None:
+        return []
+    draft = _Draft(plan.name, brief.rules, plan.base)
+    async with open_writer(options, brief.afford, brief.spend) as writer:
+        undone, error = await work_through(
+            plan.pages, lambda page: _ask(writer, plan.instructions, page, draft)
+        )
+    if undone:
+        keys = [key for page in undone for key in page.keys]
+        brief.warn(f"The proposer did not rewrite {listed(keys)}: {error}")
+    return [draft.candidate(plan.pages)]
+
+
+def estimate_rewrite_usd(options: LlmProposer, brief: Brief) -> float | None:
+    """About what `propose_rewrite` costs, reasoning tokens aside. None if no price is known."""
+    plan = _plan(options, brief)
+    if plan is None:
+        return 0.0
+    sizes = [
+        (tokens([plan.instructions, p.text]), len(p.keys) * _TOKENS_A_TOOL) for p in plan.pages
+    ]
+    costs = [estimate_usd(options.provider, options, *size) for size in sizes]
+    return None if None in costs else sum(cost or 0.0 for cost in costs)
+
+
+def _plan(options: LlmProposer, brief: Brief) -> _Plan | None:
     evidence = brief.evidence
     if min(evidence.variants_left, brief.rules.room) < 1:
-        return []
+        return None
     tried = {c.id for c in evidence.candidates} | {c.id for c in brief.rules.earlier}
     if options.from_name and _FROM_NAME not in tried:
-        draft = _Draft(_FROM_NAME, brief.rules, {})
-        return await _written(options, brief, draft, llm_prompt.FROM_NAME, _by_name(brief))
+        return _Plan(_FROM_NAME, {}, llm_prompt.FROM_NAME, _by_name(brief))
     if options.strategy == "iterative":
         name = next(step for step in map(_STEP.format, count(1)) if step not in tried)
         base = _best(evidence.candidates)
     elif _REWRITE in tried:
-        return []
+        return None
     else:
         name, base = _REWRITE, _best([c for c in evidence.candidates if c.id == _FROM_NAME])
-    draft = _Draft(name, brief.rules, base.tools if base else {})
     pages = _by_errors(options, brief, base, name)
     instructions = llm_prompt.rewrite_instructions(evidence, brief.ranking)
-    return await _written(options, brief, draft, instructions, pages) if pages else []
+    return _Plan(name, base.tools if base else {}, instructions, pages) if pages else None
 
 
 class _Draft:
@@ -82,19 +118,6 @@ class _Draft:
         """A reply is a change from the text that it was shown, and may undo an earlier edit."""
         shown = applied(self._rules.catalog, _as_text(self._edits))
         return self._edits | {(edit.tool, edit.pointer): edit for edit in edits(shown, text)}
-
-
-async def _written(
-    options: LlmProposer, brief: Brief, draft: _Draft, instructions: str, pages: list[Page]
-) -> list[Json]:
-    async with open_writer(options, brief.afford, brief.spend) as writer:
-        undone, error = await work_through(
-            pages, lambda page: _ask(writer, instructions, page, draft)
-        )
-    if undone:
-        keys = [key for page in undone for key in page.keys]
-        brief.warn(f"The proposer did not rewrite {listed(keys)}: {error}")
-    return [draft.candidate(pages)]
 
 
 async def _ask(writer: Writer, instructions: str, page: Page, draft: _Draft) -> None:

@@ -11,7 +11,9 @@ from toolhone.evidence.model import CandidateEvidence, CaseEvidence, Evidence, T
 
 GOOD_ENOUGH_F1 = 0.9
 """Where Zhou et al. (arXiv 2606.30775) stop refining a tool."""
-SAMPLE = 5
+_SAMPLE = 5
+_SUCCESSES = 10
+"""Shown beside all of the errors, since the guard turns down a rewrite that breaks too many."""
 
 
 class Examples(NamedTuple):
@@ -93,13 +95,13 @@ class StartingPoint:
         wrong = {*missed, *stolen, *self.misused.get(key, [])}
         crowded = [name for name in self.crowded.get(key, []) if name not in wrong]
         errors = [
-            self._spread(ids, shuffle)[: SAMPLE if sampled else None]
+            self._spread(ids, shuffle)[: _SAMPLE if sampled else None]
             for ids in (missed, stolen, crowded, self.misused.get(key, []))
         ]
         kept = self._spread([name for name in right if name not in wrong], shuffle)
         kept.sort(key=lambda case: case.group != "protected")
-        count = len(errors[0]) + len(errors[1]) if sampled else SAMPLE
-        return Examples._make([*errors, kept[: count or SAMPLE]])
+        count = len(errors[0]) + len(errors[1]) if sampled else _SUCCESSES
+        return Examples._make([*errors, kept[: count or _SAMPLE]])
 
     def _spread(self, ids: Sequence[str], shuffle: random.Random) -> list[CaseEvidence]:
         """Each kind of confusion takes its turn, so that a common one does not hide the rest."""

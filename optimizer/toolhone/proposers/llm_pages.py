@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from toolhone.candidates.schema_text import texts
+from toolhone.candidates.schema_text import subschemas, texts
 from toolhone.evidence.model import CaseEvidence
 from toolhone.inputs.catalog import Catalog, Tool
 from toolhone.inputs.skills import DESCRIPTION_CHARS
@@ -101,10 +101,14 @@ class Layout:
         about: Json = {"description": clip(tool.description, _OWN_TEXT_CHARS)}
         if tool.served["name"] != tool.key:
             about["shown to the client as"] = tool.served["name"]
+        if tool.marked("destructiveHint"):
+            about["destructive"] = True
         if tool.skill:
             about["limit"] = f"a skill: its description has at most {DESCRIPTION_CHARS} characters"
         elif pointers := _pointers(tool):
             about["schemaText"] = pointers
+        if choices := _choices(tool):
+            about["allowed values"] = choices
         if (score := self._start.scores.get(tool.key)) and score.f1 is not None:
             about["requests"] = {
                 "right": len(score.true_positives),
@@ -176,6 +180,16 @@ def _pointers(tool: Tool) -> dict[str, str]:
     }
     found = blank | {p: t for p, t in texts(tool.schema).items() if p.endswith("/description")}
     return {p: clip(t, _OTHER_TEXT_CHARS) for p, t in list(found.items())[:_PARAMETERS]}
+
+
+def _choices(tool: Tool) -> dict[str, str]:
+    """An enum often says more of what a tool can do than its description does."""
+    found = [(pointer, node["enum"]) for pointer, node in subschemas(tool.schema) if "enum" in node]
+    return {
+        pointer: clip(", ".join(map(str, values)), _REQUEST_CHARS)
+        for pointer, values in found[:_PARAMETERS]
+        if isinstance(values, list)
+    }
 
 
 def _retrieval(case: CaseEvidence) -> Json:

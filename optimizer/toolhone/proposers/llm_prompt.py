@@ -25,9 +25,11 @@ the tools that it is confused with. Then describe that kind of request.
 numbers and one-off details in them.
 - Every tool's requests count. A description that claims more than its share loses, and so does \
 one that breaks requests which go right today: keep what makes those work.
+- A tool marked "destructive" must draw no request that is not meant for it: describe it narrowly.
 - Stay true. Keep each fact, limit and warning of the present text, and claim no ability that \
 the text, the parameters and the requests meant for the tool do not show.
-- Be brief, since every request pays for every word: two to four sentences is usual.
+- Be brief, since every request pays for every word: two to four sentences, unless the present \
+text's facts need more.
 - Labels can be wrong. A request marked "disputed" has a near twin with another label: do not \
 bend a description to fit it.
 
@@ -51,7 +53,8 @@ It matches word stems (BM25) in each tool's name, description and parameters. It
 nothing: "not for invoices" attracts requests about invoices. So never name a rival or its \
 subject. Use the nouns and verbs that this tool's users say, and their common synonyms, in \
 readable sentences, and drop words that draw in other tools' requests. Words that few tools have \
-weigh most, repeating a word adds little, and padding dilutes the rest."""
+weigh most, repeating a word adds little, and padding dilutes the rest. A request that went to \
+no tool shares no word with any, and a tool that wrongly takes many has a word too common."""
 
 _MEANING = """\
 It scores each tool's name, description and parameters by closeness of meaning (embeddings, \
