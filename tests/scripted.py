@@ -15,8 +15,9 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
+from tests.scripted_answers import BODIES, Answer
+
 APIS = ("chat", "responses", "messages")
-INPUT_TOKENS, CACHED_TOKENS, OUTPUT_TOKENS = 1000, 600, 50
 
 _PATHS = {
     "/v1/chat/completions": "chat",
@@ -75,15 +76,6 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Answer:
-    text: str = ""
-    calls: tuple[tuple[str, Any], ...] = ()
-    """Names and arguments. Arguments given as a string go out as they are."""
-    ending: str = "complete"
-    """Or "cut off", or "refused"."""
-
-
-@dataclass(frozen=True)
 class Raw:
     """Any HTTP response."""
 
@@ -111,6 +103,11 @@ def says(value: Any) -> Answer:
 def error(status: int, message: str = "No.", wait: str = "0.001", **fields: Any) -> Raw:
     body = {"type": "error", "error": {"message": message, **fields}}
     return Raw(body, status, {"Retry-After": wait})
+
+
+def vectors(rows: list[list[float]]) -> Raw:
+    """An embeddings reply. It lists them last first, since only `index` gives the order."""
+    return Raw({"data": [{"index": n, "embedding": row} for n, row in enumerate(rows)][::-1]})
 
 
 def in_turn(*replies: Answer | Raw) -> Script:
@@ -198,7 +195,7 @@ class _Handler(BaseHTTPRequestHandler):
         if request.api in APIS and (problem := next(_problems(request), None)):
             return error(400, problem, type="invalid_request_error")
         reply = self.server.script(request)
-        return reply if isinstance(reply, Raw) else Raw(_BODIES[request.api](reply))
+        return reply if isinstance(reply, Raw) else Raw(BODIES[request.api](reply))
 
 
 def _problems(request: Request) -> Iterator[str]:
@@ -228,78 +225,3 @@ def _lacks_items(node: Any) -> bool:
         return False
     bare = node.get("type") == "array" and "items" not in node
     return bare or any(map(_lacks_items, node.values()))
-
-
-def _text(arguments: Any) -> str:
-    return arguments if isinstance(arguments, str) else json.dumps(arguments)
-
-
-def _chat(answer: Answer) -> dict[str, Any]:
-    made = [
-        {"id": f"c{n}", "type": "function", "function": {"name": name, "arguments": _text(sent)}}
-        for n, (name, sent) in enumerate(answer.calls)
-    ]
-    message = {
-        "role": "assistant",
-        "content": answer.text or None,
-        "refusal": "I can't help with that." if answer.ending == "refused" else None,
-        "tool_calls": made or None,
-    }
-    reason = "length" if answer.ending == "cut off" else "tool_calls" if made else "stop"
-    return {
-        "choices": [{"index": 0, "message": message, "finish_reason": reason}],
-        "usage": {
-            "prompt_tokens": INPUT_TOKENS,
-            "prompt_tokens_details": {"cached_tokens": CACHED_TOKENS},
-            "completion_tokens": OUTPUT_TOKENS,
-        },
-    }
-
-
-def _responses(answer: Answer) -> dict[str, Any]:
-    parts = [{"type": "output_text", "text": answer.text}] if answer.text else []
-    parts += [{"type": "refusal", "refusal": "I can't."}] if answer.ending == "refused" else []
-    output = [{"type": "reasoning", "id": "r", "summary": [], "encrypted_content": "sealed"}]
-    output += [{"type": "message", "role": "assistant", "content": parts}] if parts else []
-    output += [
-        {"type": "function_call", "call_id": f"c{n}", "name": name, "arguments": _text(sent)}
-        for n, (name, sent) in enumerate(answer.calls)
-    ]
-    cut = answer.ending == "cut off"
-    return {
-        "status": "incomplete" if cut else "completed",
-        "incomplete_details": {"reason": "max_output_tokens"} if cut else None,
-        "output": output,
-        "usage": {
-            "input_tokens": INPUT_TOKENS,
-            "input_tokens_details": {"cached_tokens": CACHED_TOKENS},
-            "output_tokens": OUTPUT_TOKENS,
-        },
-    }
-
-
-def _messages(answer: Answer) -> dict[str, Any]:
-    content = [{"type": "thinking", "thinking": "Hm.", "signature": "sealed"}]
-    content += [{"type": "text", "text": answer.text}] if answer.text else []
-    content += [
-        {"type": "tool_use", "id": f"c{n}", "name": name, "input": sent}
-        for n, (name, sent) in enumerate(answer.calls)
-    ]
-    plain = "tool_use" if answer.calls else "end_turn"
-    return {
-        "content": content,
-        "stop_reason": {"cut off": "max_tokens", "refused": "refusal"}.get(answer.ending, plain),
-        "usage": {
-            "input_tokens": INPUT_TOKENS - CACHED_TOKENS,
-            "cache_read_input_tokens": CACHED_TOKENS,
-            "output_tokens": OUTPUT_TOKENS,
-        },
-    }
-
-
-def vectors(rows: list[list[float]]) -> Raw:
-    """An embeddings reply. It lists them last first, since only `index` gives the order."""
-    return Raw({"data": [{"index": n, "embedding": row} for n, row in enumerate(rows)][::-1]})
-
-
-_BODIES = {"chat": _chat, "responses": _responses, "messages": _messages}

@@ -8,8 +8,8 @@ import threading
 import anyio
 import pytest
 
-from tests import scripted as wire
-from tests.scripted import APIS, Answer, Raw, error, in_turn, says, scripted, vectors
+from tests.scripted import APIS, Answer, Raw, error, in_turn, model_at, says, scripted, vectors
+from tests.scripted_answers import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS
 from toolhone.errors import InfrastructureError, InputError, ModelRefusal, PermanentError
 from toolhone.inputs.spec import Endpoint, Model, ModelOptions
 from toolhone.providers.completion import open_completer
@@ -51,7 +51,7 @@ async def test_cached_tokens_are_counted_within_the_input_and_priced_lower(api):
     with scripted(in_turn(says("Hello"))) as endpoint:
         await complete(endpoint.model(api, price=PRICE), spent=spent)
         await complete(endpoint.model(api), spent=spent)
-    counts = (1, wire.INPUT_TOKENS, wire.CACHED_TOKENS, wire.OUTPUT_TOKENS)
+    counts = (1, INPUT_TOKENS, CACHED_TOKENS, OUTPUT_TOKENS)
     assert spent[0] == (*counts, pytest.approx((400 * 2 + 600 * 0.5 + 50 * 10) / 1e6), 0)
     assert spent[1] == (*counts, 0, 1)
 
@@ -71,7 +71,7 @@ async def test_a_reply_that_is_of_no_use_is_still_paid_for(api, ending):
 
 async def test_a_reply_that_stops_at_the_limit_is_cut_off_even_if_it_is_called_completed():
     with scripted(in_turn(says("So"))) as endpoint, pytest.raises(InfrastructureError, match="cut"):
-        await complete(endpoint.model("responses", max_tokens=wire.OUTPUT_TOKENS))
+        await complete(endpoint.model("responses", max_tokens=OUTPUT_TOKENS))
 
 
 async def test_an_endpoint_that_counts_no_tokens_is_not_free():
@@ -144,7 +144,7 @@ async def test_a_server_that_is_not_running_is_named(api):
         unused.bind(("127.0.0.1", 0))
         host = f"127.0.0.1:{unused.getsockname()[1]}"
         with pytest.raises(InfrastructureError, match=f"{host} could not be reached"):
-            await complete(wire.model_at(f"http://{host}", api) | {"retries": 0})
+            await complete(model_at(f"http://{host}", api) | {"retries": 0})
 
 
 @both_sdks
