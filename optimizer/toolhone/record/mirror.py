@@ -32,7 +32,8 @@ def upload(files: Files, url: str, runs: Iterable[str], record: str | None) -> l
         import fsspec
 
         system, base = fsspec.url_to_fs(url)
-        done = digest(redact(url)).encode()
+        # The path too, since masking hides a change in a variable that names it.
+        done = digest([redact(url), base]).encode()
         for folder in runs:
             if files.read(f"{folder}/{_UPLOADED}") != done:
                 _copy(files, folder, system, base)
