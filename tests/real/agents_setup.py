@@ -5,16 +5,11 @@ and home, a dummy key, and a network namespace with only loopback in it.
 """
 
 import json
-import os
 import subprocess
 import sys
-from pathlib import Path
 
-from filelock import FileLock
+from tests.real.node import NODE, REAL, REPOSITORY, npm_install
 
-REPOSITORY = Path(__file__).parents[2]
-REAL = REPOSITORY / ".real"
-NODE = REAL / "node" / "bin"
 MODULES = REAL / "agents" / "node_modules"
 MODEL_PORT = 8642
 """The same in each step, as a client's options must be. Each namespace has its own."""
@@ -42,18 +37,7 @@ _PACKAGES = {"claude-code": "@anthropic-ai/claude-code", "codex": "@openai/codex
 
 
 def install():
-    REAL.mkdir(exist_ok=True)
-    with FileLock(REAL / "agents.lock"):
-        if not (NODE / "node").exists():
-            create = ["micromamba", "create", "-y", "-p", NODE.parent, "-c", "conda-forge"]
-            subprocess.run([*create, "nodejs=22"], check=True)
-        if not all((MODULES / package).exists() for package in _PACKAGES.values()):
-            npm = [NODE / "npm", "install", "--prefix", MODULES.parent, "--ignore-scripts"]
-            subprocess.run(
-                [*npm, "--no-package-lock", "--no-audit", "--no-fund", *_PACKAGES.values()],
-                env=os.environ | {"PATH": f"{NODE}{os.pathsep}{os.environ['PATH']}"},
-                check=True,
-            )
+    npm_install(MODULES.parent, _PACKAGES.values())
 
 
 def version(agent):

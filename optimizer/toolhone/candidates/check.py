@@ -30,8 +30,8 @@ class Rules:
     earlier: Sequence[Candidate] = ()
     room: int = 1
     """How many more candidates the budget allows."""
-    provider_names: bool = False
-    """Whether the client takes only the names that model providers do."""
+    client: str = "search"
+    """The client's type, since some limit names further."""
 
 
 def check_candidates(sent: Any, rules: Rules) -> list[Candidate]:
@@ -89,16 +89,16 @@ def _text_problems(text: Mapping[str, Json], rules: Rules) -> Iterator[str]:
         edited.add(tool.key)
         found = [*_schema_problems(tool, new), *_skill_problems(tool, new)]
         if (name := str(new.get("name", tool.raw["name"]))) != tool.raw["name"]:
-            found += _name_problems(name, taken, rules.provider_names)
+            found += _name_problems(name, taken, rules.client)
             taken.add(name)
         yield from (f"tool {tool.key}, {problem}" for problem in found)
 
 
-def _name_problems(name: str, taken: Collection[str], provider_names: bool) -> Iterator[str]:
+def _name_problems(name: str, taken: Collection[str], client: str) -> Iterator[str]:
     if not _MCP_NAME.fullmatch(name):
         yield f"name: {shown(name)} is not valid. Use 1 to 128 letters, digits, _, . and -."
-    elif provider_names and not known_clients.PROVIDER_NAME.fullmatch(name):
-        yield f"name: this client rejects {shown(name)}. Use at most 64 characters and no dot."
+    elif rule := known_clients.name_rule_broken(name, client):
+        yield f"name: this client rejects {shown(name)}. Use {rule}."
     if name in taken:
         yield f"name: {shown(name)} collides with another tool's old or new name. Choose another."
 

@@ -13,7 +13,18 @@ ROOT_KEYWORDS = ("anyOf", "oneOf", "allOf")
 """Neither provider accepts these at the top of an input schema."""
 
 _CLAUDE_CODE_DESCRIPTION = 4096
+_CLAUDE_CODE_NAME = 116
+"""128, less the prefix that it gives to the proxy's tools."""
 _CODEX_SCHEMA_BYTES = 5000
+
+
+def name_rule_broken(name: str, client: str) -> str:
+    """What a type of client asks of a name that this one lacks. Empty if nothing."""
+    if client in ("openai", "anthropic") and not PROVIDER_NAME.fullmatch(name):
+        return "at most 64 characters and no dot"
+    if client == "claude-code" and len(name) > _CLAUDE_CODE_NAME:
+        return f"at most {_CLAUDE_CODE_NAME} characters"
+    return ""
 
 
 def cuts(tool: Tool) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -39,9 +40,10 @@ def _read(
     places: dict[str, str] = {}
     problems: list[str] = []
     notes: dict[str, list[str]] = defaultdict(list)
-    for count, (place, raw) in enumerate(_entries(entries, folder), 1):
-        if count > limits.CASES:
-            raise InputError(f"{place}: more cases than the limit of {limits.CASES:,}.")
+    entered = list(islice(_entries(entries, folder), limits.CASES + 1))
+    if len(entered) > limits.CASES:
+        raise InputError(f"{entered[-1][0]}: more cases than the limit of {limits.CASES:,}.")
+    for place, raw in entered:
         try:
             case, unhonoured = _case(raw, place, catalog, judged, places)
         except InputError as error:

@@ -115,7 +115,8 @@ class Meter:
         self.trials += trial.passed is not None
         self.usd += trial.usage.usd
         self._dearest = max(self._dearest, trial.usage.usd)
-        if trial.usage.unpriced and self.spec.limits.max_usd is not None:
+        unknown = trial.passed is not None and trial.usage.unpriced and not trial.usage.usd
+        if unknown and self.spec.limits.max_usd is not None:
             raise BudgetError(
                 "limits.max_usd cannot be kept, since the client does not say what a trial costs. "
                 "Use max_trials."

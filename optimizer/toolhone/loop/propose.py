@@ -1,7 +1,5 @@
 """propose: the built-in proposer writes candidates from the evidence."""
 
-from contextlib import suppress
-
 from toolhone import proposers
 from toolhone.errors import InputError, ToolhoneError
 from toolhone.evidence.gather import gather
@@ -38,7 +36,7 @@ async def propose(
         if not history.room and not history.pending_round:
             raise InputError("max_variants is used up. Finish the optimization.")
         if dry_run:
-            return priced(step, 1, await _proposal_usd(step))
+            return priced(step, 1, _proposal_usd(step))
         if history.pending_round and not draft_only:
             step.warnings.append("An incomplete round was run in full; nothing new was proposed.")
             await run_round(step, history.pending_round)
@@ -59,28 +57,14 @@ async def propose(
     return result
 
 
-class _Quoted(Exception):
-    """Stops a proposer at its first request, with that request's price."""
+def _proposal_usd(step: Step) -> float | None:
+    spec, history = step.load().spec, step.history
+    if not isinstance(spec.proposer, LlmProposer):
+        return 0
+    from toolhone.proposers.llm import estimate_rewrite_usd
 
-
-async def _proposal_usd(step: Step) -> float | None:
-    spec = step.load().spec
-    quotes: list[float | None] = []
-
-    def quote(usd: float | None) -> None:
-        quotes.append(usd)
-        raise _Quoted
-
-    if isinstance(spec.proposer, LlmProposer):
-        history = step.history
-        brief = Brief(gather(history), rules_of(history), spec.ranking, quote, _ignore, _ignore)
-        with suppress(_Quoted):
-            await proposers.propose(spec.proposer, brief)
-    return quotes[0] if quotes else 0
-
-
-def _ignore(_: object) -> None:
-    pass
+    brief = Brief(gather(history), rules_of(history), spec.ranking)
+    return estimate_rewrite_usd(spec.proposer, brief)
 
 
 async def _draft(step: Step, eval: Eval) -> list[Json]:

@@ -74,11 +74,8 @@ async def catch_up(step: Step) -> None:
 def rules_of(history: History) -> Rules:
     setup = history.record.setup
     waiting = [] if history.record.rounds else setup.carried
-    strict_names = setup.measure.on.client in ("openai", "anthropic")
-    earlier = [*history.tried, *waiting]
-    return Rules(
-        history.catalog, setup.editable, earlier, history.room - len(waiting), strict_names
-    )
+    earlier, room = [*history.tried, *waiting], history.room - len(waiting)
+    return Rules(history.catalog, setup.editable, earlier, room, setup.measure.on.client)
 
 
 def _grouping_trials(history: History) -> int:

@@ -12,7 +12,7 @@ from toolhone.errors import BusyError, InputError, RecordError
 from toolhone.inputs.cases import PROTECTED
 from toolhone.inputs.catalog import Catalog
 from toolhone.inputs.evals import Source
-from toolhone.inputs.spec import LlmProposer, ModelClient, Optimize
+from toolhone.inputs.spec import LlmProposer, Optimize
 from toolhone.inputs.validation import validated
 from toolhone.loop.budget import Meter
 from toolhone.loop.reading import Reading, as_written, reading
@@ -110,7 +110,7 @@ def _planned(workspace: Workspace, source: Source, read: Reading, options: Start
     held_out = split.held_out(read.cases, own.held_out, own.seed, known)
     if len(held_out) == len(read.cases):
         raise InputError("Every case is held out. Remove the held-out tag from most of them.")
-    rules = Rules(catalog, editable, provider_names=isinstance(spec.client, ModelClient))
+    rules = Rules(catalog, editable, client=spec.client.type)
     carried, left = _carried(earlier, rules, own.max_variants) if earlier else ([], [])
     model = spec.proposer.model if isinstance(spec.proposer, LlmProposer) else None
     setup = Setup(

@@ -17,10 +17,10 @@ class Brief:
     """The baseline catalog, the editable tools and the room left; for `check_candidates`."""
     ranking: Ranking | None
     """The search that the client is, or that stands in front of it."""
-    afford: Callable[[float | None], None]
+    afford: Callable[[float | None], None] = lambda usd: None
     """Call with a request's estimated dollars before making it. Raises past `limits.max_usd`."""
-    spend: Callable[[Usage], None]
-    warn: Callable[[str], None]
+    spend: Callable[[Usage], None] = lambda usage: None
+    warn: Callable[[str], None] = lambda warning: None
 
 
 Proposer = Callable[[Brief], Awaitable[list[Json]]]

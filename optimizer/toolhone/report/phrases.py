@@ -1,7 +1,7 @@
 """Figures in words, the same in every report and on the command line."""
 
 from toolhone.trials.trial import Usage
-from toolhone.verdict.statistics import Gain
+from toolhone.verdict.statistics import Gain, p_in_words
 
 BASES = {
     "held-out": "on held-out cases",
@@ -16,7 +16,7 @@ def points(share: float) -> str:
 
 def interval(gain: Gain) -> str:
     span = f"{points(gain.low)} to {points(gain.high)}"
-    return f"{points(gain.estimate)} points (95% interval {span}, p = {gain.p:.2g})"
+    return f"{points(gain.estimate)} points (95% interval {span}, {p_in_words(gain.p)})"
 
 
 def cost(trials: int, usage: Usage) -> str:

@@ -38,6 +38,8 @@ class Exchange:
         self.tools = tools
         """The tools on offer. Show the client each one's `served`."""
         self.calls: list[Call] = []
+        self.results: list[Json] = []
+        """What the calls returned. Judges see them; they are never stored."""
         self.answer = ""
         self.usage: Usage = NO_USAGE
         self.facts: dict[str, str] = {}
@@ -55,7 +57,12 @@ class Exchange:
 
     async def call(self, name: str, arguments: object) -> Json:
         """Note a call, run it if `execute` allows, and return an MCP tool result."""
-        tool = self.record(name, arguments)
+        self.results.append(
+            result := await self._reply(self.record(name, arguments), name, arguments)
+        )
+        return result
+
+    async def _reply(self, tool: Tool | None, name: str, arguments: object) -> Json:
         if tool is None:
             return _result(f"There is no tool called {name}.", is_error=True)
         if not isinstance(arguments, dict):

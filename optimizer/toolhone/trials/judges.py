@@ -23,7 +23,7 @@ BUILT_IN_RUBRICS = {
         "reference if there is one. Score by the share that is covered."
     ),
     "groundedness": (
-        "Each claim in the answer rests on the request, the tool calls or the reference. "
+        "Each claim in the answer rests on the request, the tool results or the reference. "
         "Invented facts, figures or sources fail, as does claiming an action that no call took."
     ),
     "instruction-following": (
@@ -36,9 +36,11 @@ BUILT_IN_RUBRICS = {
     ),
 }
 
+_RESULT_CHARS = 8000
+
 _SYSTEM = f"""\
 You grade an assistant's answer to a user's request by one rubric, and by nothing else. You also \
-see the tool calls that the assistant made and, sometimes, a reference answer.
+see the tool calls that the assistant made, their results and, sometimes, a reference answer.
 
 {DATA_NOTICE}
 
@@ -96,6 +98,7 @@ def _prompt(rubric: Rubric, exchange: Exchange) -> Prompt:
     trial = {
         "request": exchange.input,
         "tool_calls": [call._asdict() for call in exchange.calls],
+        "tool_results": [shown(own.get("content"), _RESULT_CHARS) for own in exchange.results],
         "answer": exchange.answer,
     } | ({"reference": rubric.reference} if rubric.reference else {})
     text = BUILT_IN_RUBRICS.get(rubric.rubric, rubric.rubric)

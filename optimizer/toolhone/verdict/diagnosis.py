@@ -15,7 +15,8 @@ from toolhone.verdict.routing import Routing
 _SEEN_GAIN = 0.2
 _HELD_OUT_GAIN = 0.05
 _FEWEST_CASES = 5
-_STILL_CONFUSED = 0.85
+_STILL_CONFUSED = 0.25
+"""Mix-ups with the one rival, as a share of the tool's cases. Fewer would name it by chance."""
 
 
 class Finding(BaseModel):
@@ -45,12 +46,14 @@ def _overlaps(verdict: Verdict) -> list[Finding]:
         on_seen = _f1(seen_after, tool) - _f1(seen_before, tool)
         on_held = _f1(after, tool) - _f1(before, tool)
         rival = after.rivals.get(tool)
-        stuck = on_held < _HELD_OUT_GAIN and _f1(after, tool) < _STILL_CONFUSED
+        mixed_up = after.flows.get((tool, rival), 0) + after.flows.get((rival, tool), 0)
+        stuck = on_held < _HELD_OUT_GAIN and mixed_up >= max(2, _STILL_CONFUSED * cases[tool])
         if on_seen > _SEEN_GAIN and stuck and rival:
             text = (
-                f"{tool} gained {on_seen * 100:.0f} points of F1 on seen cases and "
-                f"{on_held * 100:+.0f} on held-out ones. Its scope overlaps with {rival}'s, and "
-                "wording won't fix that: merge the two, or redraw the line between them."
+                f"{tool} gained {on_seen * 100:.0f} points of F1 on seen cases but "
+                f"{round(on_held * 100)} on its {cases[tool]} held-out ones, where it is still "
+                f"confused with {rival}. That is the mark of overlapping scope, and wording won't "
+                "fix it: merge the two, or redraw the line between them."
             )
             findings.append(Finding(tool=tool, rival=rival, text=text))
     return findings

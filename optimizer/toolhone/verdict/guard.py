@@ -7,7 +7,7 @@ from fractions import Fraction
 
 from toolhone.errors import listed
 from toolhone.verdict.pairs import Pair, Trials, score
-from toolhone.verdict.statistics import ALPHA, Number, sign_flip_p
+from toolhone.verdict.statistics import ALPHA, Number, p_in_words, sign_flip_p
 
 RECHECKS = 4
 _BROKEN_BY = 3
@@ -83,7 +83,7 @@ def _worse_tools(pairs: Sequence[Pair]) -> Iterator[str]:
             losses[tool].append(-pair.change)
     for tool, own in sorted(losses.items()):
         if sum(own) > 0 and (p := sign_flip_p(own)) <= ALPHA / len(losses):
-            yield f"it makes {tool} significantly worse (p = {float(p):.2g})"
+            yield f"it makes {tool} significantly worse ({p_in_words(p)})"
 
 
 def _passed(trials: Trials) -> int:

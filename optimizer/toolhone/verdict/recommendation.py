@@ -10,7 +10,7 @@ from toolhone.verdict.comparison import Comparison, guard_of
 from toolhone.verdict.pairs import paired
 from toolhone.verdict.power import cases_to_add, cases_to_prove, power
 from toolhone.verdict.standings import Standing, standings
-from toolhone.verdict.statistics import ALPHA
+from toolhone.verdict.statistics import ALPHA, p_in_words
 
 Recommendation = Literal["apply", "provisional", "reject", "inconclusive"]
 Basis = Literal["held-out", "reused", "in-sample"]
@@ -50,7 +50,9 @@ class Verdict:
 
 def figures(comparison: Comparison) -> str:
     gain = comparison.gain
-    return f"{gain.estimate * 100:+.1f} points on {len(comparison.pairs)} cases (p = {gain.p:.2g})"
+    return (
+        f"{gain.estimate * 100:+.1f} points on {len(comparison.pairs)} cases ({p_in_words(gain.p)})"
+    )
 
 
 def decide(history: History) -> Verdict:
@@ -150,7 +152,7 @@ def _fallen(verdict: Verdict, comparison: Comparison, why: str) -> Verdict:
         settle = "Optimize on that client itself, or start anew with more cases."
         return replace(verdict, recommendation="inconclusive", why=why, settle=settle)
     lost = all(status in ("disqualified", "worse") for status in others)
-    settle = "Start anew, with a candidate that leaves the broken cases' tools their requests."
+    settle = "Start anew, with a candidate that keeps each tool to its own requests."
     return replace(
         verdict, recommendation="reject" if lost else "inconclusive", why=why, settle=settle
     )

@@ -1,6 +1,7 @@
 """The paired sign-flip test, and the gain with its interval."""
 
 import math
+import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
@@ -24,6 +25,10 @@ class Gain(BaseModel):
     low: float
     high: float
     p: float
+
+
+def p_in_words(p: float | Fraction) -> str:
+    return "p < 0.0001" if p < 0.0001 else f"p = {float(p):.2g}"
 
 
 def sign_flip_p(changes: Iterable[Number]) -> Fraction:
@@ -93,4 +98,9 @@ def gain(changes: Sequence[Number], p: Fraction) -> Gain:
     margin = Z * math.sqrt((float(squares + largest**2) / n - centre**2) / (n - 1))
     estimate = float(total / len(changes))
     low, high = max(-1, centre - margin), min(1, centre + margin)
-    return Gain(estimate=estimate, low=min(low, estimate), high=max(high, estimate), p=float(p))
+    return Gain(
+        estimate=estimate,
+        low=min(low, estimate),
+        high=max(high, estimate),
+        p=max(float(p), sys.float_info.min),
+    )

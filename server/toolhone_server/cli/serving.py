@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import click
@@ -70,17 +71,19 @@ def serve(
 @root_option
 def proxy(id: str, root: Path) -> None:
     """Serve the winner's text over stdio, in front of the real servers."""
+    from toolhone.loop.status import status
     from toolhone.loop.workspace import Workspace
     from toolhone.proxy.stdio import serve_in_front
     from toolhone_server.running import run_step
 
     workspace = Workspace.at(root)
-    record = workspace.store.record(workspace.store.find(id))
-    winner = record.finish and record.finish.winner
-    texts = [c.tools for round in record.rounds for c in round.candidates if c.id == winner]
-    if not texts:
+    result = status(workspace.store, id)
+    if result.winner is None:
         raise InputError(f"Optimization {id} has no winner. Finish it with one first.")
-    run_step(lambda: serve_in_front(workspace.load(record.setup.source), texts[-1]))
+    if result.recommendation != "apply":
+        say(f"Warning: the verdict on this text is {result.recommendation}. {result.why}", err=True)
+    eval = workspace.load(workspace.store.record(workspace.store.find(id)).setup.source)
+    run_step(partial(serve_in_front, eval, result.winner.tools))
 
 
 @click.command(cls=Command)

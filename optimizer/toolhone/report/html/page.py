@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from toolhone.report import phrases
 from toolhone.values import clip
-from toolhone.verdict.statistics import ALPHA
+from toolhone.verdict.statistics import ALPHA, p_in_words
 
 _METRICS = {
     "pass_rate": "Pass rate",
@@ -57,7 +57,7 @@ def _environment() -> Environment:
         "percent": _percent,
         "number": _number,
         "counted": _counted,
-        "p": _p,
+        "p": p_in_words,
     }
     return environment
 
@@ -72,10 +72,6 @@ def _hash(text: str) -> str:
 
 def _percent(share: float | None) -> str:
     return "n/a" if share is None else f"{share:.1%}"
-
-
-def _p(p: float) -> str:
-    return f"p = {p:.2g}" if p >= 0.0001 else "p < 0.0001"
 
 
 def _number(count: float) -> str:

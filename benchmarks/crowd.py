@@ -1,0 +1,91 @@
+"""Many clients on one HTTP server, each with an optimization of its own, while status is timed."""
+
+import argparse
+import os
+import secrets
+import statistics
+import subprocess
+import tempfile
+import time
+from contextlib import asynccontextmanager
+
+import anyio
+import httpx2
+from mcp import Client
+from mcp.client.streamable_http import streamable_http_client
+
+from tests.kit import TOOLHONE, candidate, tool
+
+TOOLS = [tool("alpha"), tool("beta", "The weather.")]
+CASES = [
+    {"input": f"{['invoice', 'weather'][n % 2]} q{n}", "expect": TOOLS[n % 2]["name"]}
+    for n in range(40)
+]
+CLIENT_TIMEOUT = 60
+TOKEN = secrets.token_urlsafe()
+
+
+@asynccontextmanager
+async def connected(url: str):
+    headers = {"Authorization": f"Bearer {TOKEN}"}
+    async with (
+        httpx2.AsyncClient(headers=headers, timeout=CLIENT_TIMEOUT) as http,
+        Client(streamable_http_client(url, http_client=http)) as client,
+    ):
+        yield client
+
+
+async def call(client: Client, name: str, arguments: dict) -> dict:
+    with anyio.fail_after(CLIENT_TIMEOUT):
+        answer = await client.call_tool(name, arguments)
+    assert not answer.is_error, answer.content
+    result = answer.structured_content
+    if result.get("state") == "running":
+        return await call(client, result["next"]["tool"], result["next"]["arguments"])
+    return result
+
+
+async def crowd(url: str, clients: int) -> None:
+    verdicts, waits = {}, []
+
+    async def optimize(number: int) -> None:
+        eval = {"name": f"client{number}", "servers": {"s": {"tools": TOOLS}}, "cases": CASES}
+        async with connected(url) as client:
+            id = {"id": (await call(client, "optimize_start", {"eval": eval}))["id"]}
+            await call(client, "optimize_evidence", id)
+            await call(client, "optimize_try", id | {"candidates": [candidate("c", "An invoice.")]})
+            verdicts[id["id"]] = (await call(client, "optimize_finish", id))["recommendation"]
+
+    begun = time.perf_counter()
+    async with connected(url) as watcher, anyio.create_task_group() as group:
+        for number in range(clients):
+            group.start_soon(optimize, number)
+        while len(verdicts) < clients:
+            asked = time.perf_counter()
+            await call(watcher, "optimize_status", {})
+            waits.append(time.perf_counter() - asked)
+            await anyio.sleep(0.5)
+    assert list(verdicts.values()) == ["apply"] * clients
+    print(
+        f"{clients} clients finished in {time.perf_counter() - begun:.0f} s with no error. "
+        f"optimize_status: median {statistics.median(waits):.2f} s, longest {max(waits):.2f} s, "
+        f"over {len(waits)} calls."
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--clients", type=int, default=50)
+    clients = parser.parse_args().clients
+    with tempfile.TemporaryDirectory() as root:
+        command = [*TOOLHONE, "serve", "--http", "--port", "0", "--root", root]
+        env = os.environ | {"TOOLHONE_TOKEN": TOKEN}
+        with subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True) as server:
+            try:
+                anyio.run(crowd, server.stderr.readline().split()[-1], clients)
+            finally:
+                server.terminate()
+
+
+if __name__ == "__main__":
+    main()
