@@ -71,7 +71,8 @@ async def test_the_stored_environment_reaches_every_run_with_its_options(tmp_pat
     stored = runs(tmp_path)
     roles = [run.header.role for run in stored]
     assert roles == ["baseline", "grouping", "round", "finish", "confirmation"]
-    assert [option(command, "--memory") for command in commands(tmp_path, "run")] == ["1g"] * 5
+    # One for each of the five kinds of run, after one with which start checks the set-up.
+    assert [option(command, "--memory") for command in commands(tmp_path, "run")] == ["1g"] * 6
     assert len(picks(tmp_path)) == sum(run.scored for run in stored)
     assert os.getpid() not in {pick["pid"] for pick in picks(tmp_path)}
 

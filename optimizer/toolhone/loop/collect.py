@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 
+from toolhone.environments import open_environment
 from toolhone.errors import DriftError, InfrastructureError, RecordError, root_cause
 from toolhone.inputs.cases import Case
 from toolhone.inputs.catalog import Catalog
@@ -67,8 +68,6 @@ class Collection:
 
     async def collect(self, run: Run, plan: Plan, begun: Callable[[], None]) -> None:
         """`begun` is called once the client works and the run is stored, before any trial."""
-        from toolhone.environments import open_environment
-
         self.progress.run, self.progress.done, self.progress.total = run.header.role, 0, 0
         async with AsyncExitStack() as stack:
             opened = open_environment(self.env, self.eval, self.catalog)

@@ -100,6 +100,7 @@ async def run_eval(
             id=None, state="ready", next=next, measured_on=on, warnings=warnings, price=price
         )
     meter.require(trials)
+    mirror.check_store(eval)
     earlier = pinned or _latest(store, spec.name)
     if pinned and not {c.content_hash for c in pinned[0].cases} & {c.content_hash for c in cases}:
         raise InputError(f"--baseline: {baseline} shares no case with this eval. Pin another run.")
@@ -136,7 +137,7 @@ async def run_eval(
             result.reports = {"report.html": str(path)}
         if spec.results.store:
             runs = [f for f in store.runs(spec.name) if _is_ordinary(store, f)]
-            result.warnings += mirror.upload(store.files, spec.results.store, runs, None)
+            result.warnings += await mirror.upload(store.files, eval, runs, None)
     return result
 
 

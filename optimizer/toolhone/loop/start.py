@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from toolhone.candidates.check import Rules, check_candidates
 from toolhone.candidates.edits import Candidate
 from toolhone.candidates.live_catalog import check_catalog, check_ignore_drift, read_catalog
-from toolhone.clients import open_client
+from toolhone.environments import open_environment
 from toolhone.errors import BusyError, InputError, RecordError
 from toolhone.inputs.cases import PROTECTED
 from toolhone.inputs.catalog import Catalog
@@ -19,7 +19,7 @@ from toolhone.loop.reading import Reading, as_written, reading
 from toolhone.loop.result import Cases, Next, Result
 from toolhone.loop.rounds import catch_up, opening_trials
 from toolhone.loop.state import stored_position
-from toolhone.loop.step import Step, env_to_store, holding, stepping
+from toolhone.loop.step import Step, env_to_store, holding, stepping, stored_env
 from toolhone.loop.summary import running, summarize
 from toolhone.loop.workspace import Workspace
 from toolhone.record import mirror
@@ -170,13 +170,11 @@ def _priced(history: History, meter: Meter, trials: int) -> Result:
 async def _preflight(read: Reading, setup: Setup) -> None:
     """What can be found wrong before there is a record, and before anything is spent."""
     eval = read.eval
-    if eval.spec.results.store:
-        mirror.check_store(eval.spec.results.store)
+    mirror.check_store(eval)
     advice = "The servers were listed twice just now, and gave two answers."
     check_catalog(read.catalog, await read_catalog(eval), eval, advice)
-    if setup.env["type"] == "local":
-        async with open_client(eval.spec.client, eval.folder):
-            pass
+    async with open_environment(stored_env(setup.env, eval), eval, read.catalog):
+        pass
 
 
 def _twin(workspace: Workspace, history: History) -> str | None:

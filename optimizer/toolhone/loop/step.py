@@ -106,16 +106,12 @@ class Step:
         await self._seal(stage, run)
 
     async def upload(self) -> None:
+        """Failed attempts go too: the record names them, so its copy would not open without."""
         record = self.history.record
-        complete = [id for id, run in self.history.runs.items() if run.header.status == "complete"]
+        runs = [run_folder(record.eval, id) for id in self.history.runs]
+        own = optimization_folder(record.eval, record.id)
         with suppress(InputError):  # an eval that no longer loads names no store
-            if url := self.load().spec.results.store:
-                folders = [run_folder(record.eval, id) for id in complete]
-                own = optimization_folder(record.eval, record.id)
-                files = self.workspace.store.files
-                self.warnings += await anyio.to_thread.run_sync(
-                    mirror.upload, files, url, folders, own
-                )
+            self.warnings += await mirror.upload(self.workspace.store.files, self.load(), runs, own)
 
     async def _seal(self, stage: Stage, run: Run) -> None:
         async def check() -> list[str]:

@@ -97,9 +97,10 @@ class Runner:
         for arm in dict.fromkeys(job.arm for job in unit.jobs):
             if arm not in self._catalogs:
                 self._catalogs[arm] = applied(self._baseline, unit.arms[arm])
-            if self._spec.ranking:
-                requests = (case.input for case in unit.cases.values())
-                self._indexes[arm] = await self._search.index(self._catalogs[arm], requests)
+                if self._spec.ranking:
+                    self._indexes[arm] = await self._search.index(self._catalogs[arm], ())
+        if self._spec.ranking and self._spec.ranking.dense_weight:
+            await self._search.embedder.load(case.input for case in unit.cases.values())
         # What fails is put off until the end, by when an outage may have passed.
         failed = await self._pass(unit, unit.jobs, ledger)
         if failed := await self._pass(unit, [job for job, _ in failed], ledger):
