@@ -118,3 +118,22 @@ async def test_a_pool_limits_the_tools_on_offer(tmp_path):
         tmp_path, cases, client={"type": "python", "target": f"{__name__}:picks_last"}
     ).start()
     assert (result.baseline, result.measured_on.regime) == (1, "pool")
+
+
+async def test_what_a_candidate_harmed_comes_first_and_its_own_failures_can_be_seen(tmp_path):
+    project = Project(tmp_path, 8)
+    await project.start()
+    await project.try_("fix=1,3 break=2 wipe=5")
+    page = evidence_page(project.at.store, project.id, tool="wipe")
+    assert [own["input"] for own in page["harmed_by_candidates"]] == ["ask5x"]
+    page = evidence_page(project.at.store, project.id, candidate="c0")
+    assert sorted(own["id"] for own in page["failures"]) == ["id2x", "id5x", "id7x"]
+    with pytest.raises(InputError, match='Did you mean "c0"'):
+        evidence_page(project.at.store, project.id, candidate="c00")
+
+
+async def test_a_wrong_search_hit_shows_the_words_that_matched(tmp_path):
+    project = Project(tmp_path, [{"input": "Get my bills", "expect": "alpha"}], client="search")
+    project.write(tools=[tool("alpha"), tool("beta", "Gets the weather.")])
+    await project.start()
+    assert pages(project)[0]["failures"][0]["failures"][0]["matched"] == ["get"]

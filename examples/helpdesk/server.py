@@ -14,7 +14,7 @@ from pydantic import Field
 Record = dict[str, str]
 Priority = Literal["low", "normal", "high", "urgent"]
 Status = Literal["open", "pending", "closed"]
-TicketId = Annotated[str, Field(description="Record key, e.g. HD-1001")]
+TicketId = Annotated[str, Field(description="Record key")]
 
 TICKETS: dict[str, Record] = {
     "HD-1001": {"id": "HD-1001", "title": "Laptop won't charge", "status": "open"},
@@ -51,7 +51,7 @@ def get_ticket(ticket_id: str) -> Record:
 
 @server.tool(annotations=READ_ONLY)
 def find_ticket(query: str, status: Status | None = None) -> list[Record]:
-    """Search ITSM issue records by key or free text."""
+    """Search ticket records by key (HD-1001) or free text."""
     return [t for t in matching(list(TICKETS.values()), query) if status in (None, t["status"])]
 
 
@@ -72,7 +72,7 @@ def update_ticket(
     assignee: str | None = None,
     note: Annotated[str | None, Field(description="Worklog entry")] = None,
 ) -> Record:
-    """Patch fields on an issue record."""
+    """Patch fields on a ticket record."""
     ticket = get_ticket(ticket_id)
     if note:
         note = f"{ticket.get('notes', '')}\n{note}".strip()

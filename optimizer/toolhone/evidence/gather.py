@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 
-from toolhone.candidates.edits import BASELINE, edits
+from toolhone.candidates.edits import BASELINE, applied, edits
 from toolhone.candidates.schema_text import text_slots
+from toolhone.errors import InputError, nearest
 from toolhone.evidence.model import (
     WORTH_EFFORT_BELOW,
     CandidateEvidence,
@@ -18,7 +19,7 @@ from toolhone.inputs.cases import Case
 from toolhone.inputs.catalog import Tool
 from toolhone.record.history import History
 from toolhone.trials.trial import Trial
-from toolhone.values import child
+from toolhone.values import child, shown, words
 from toolhone.verdict.duplicates import conflicts
 from toolhone.verdict.pairs import Group, Trials, group, mean, score
 from toolhone.verdict.routing import Routing
@@ -27,22 +28,33 @@ from toolhone.verdict.standings import Standing, baseline_run, standings
 _WRONGLY_RETRIEVED_SHOWN = 5
 
 
-def gather(history: History) -> Evidence:
-    setup, seen = history.record.setup, history.seen
+def gather(history: History, under: str = BASELINE) -> Evidence:
+    """`under` is the baseline, or a candidate that ran on every seen case."""
+    setup, seen, field = history.record.setup, history.seen, standings(history)
     baseline = baseline_run(history)
-    results = baseline.results(BASELINE)
+    catalog, results = history.catalog, baseline.results(BASELINE)
+    start = float(mean([score(results[case.id], setup.metric) for case in seen]))
+    if under != BASELINE:
+        in_full = {own.candidate.id: own for own in field if own.seen}
+        if under not in in_full:
+            raise InputError(
+                f"candidate: {shown(under)} has not run in full. {nearest(under, in_full)}"
+            )
+        catalog = applied(catalog, in_full[under].candidate.tools)
+        results = _results(in_full[under])
     routing = Routing((case, results[case.id]) for case in seen)
     deciding = history.complete(history.record.grouping) or baseline
     groups = {case.id: group(case, deciding) for case in seen}
     editable = set(setup.editable)
-    tools = [_tool(tool, tool.key in editable, routing) for tool in history.catalog.tools]
+    tools = [_tool(tool, tool.key in editable, routing) for tool in catalog.tools]
     tools.sort(key=lambda t: (t.f1 is None, t.f1, -len(t.false_negatives), t.name))
     worst = next(tool for tool in tools if tool.editable)
     return Evidence(
         id=history.record.id,
+        under=under,
         metric=setup.metric,
         regime=setup.measure.on.regime,
-        baseline=float(mean([score(results[case.id], setup.metric) for case in seen])),
+        baseline=start,
         held_out=len(setup.held_out),
         variants_left=0 if history.record.finish else history.room,
         max_regression=setup.max_regression,
@@ -53,12 +65,12 @@ def gather(history: History) -> Evidence:
             for expected, called, cases in routing.confusions
         ],
         conflicts=[[case.id for case in alike] for alike in conflicts(seen)],
-        candidates=[_candidate(history, own, groups) for own in standings(history)],
+        candidates=[_candidate(history, own, groups) for own in field],
         # Its text is the baseline's, so that sending it as it is costs nothing: it is a no-op.
         sample={
             "id": f"rewrite-{len(history.tried) + 1}",
             "description": "What goes wrong, and why this text should mend it",
-            "tools": {worst.name: {"description": worst.description}},
+            "tools": {worst.name: {"description": history.catalog.by_key[worst.name].description}},
         },
     )
 
@@ -123,10 +135,14 @@ def _failure(case: Case, trial: Trial) -> Failure:
     return failure
 
 
+def _results(own: Standing) -> Mapping[str, Trials]:
+    return {pair.case.id: pair.after for pair in own.seen.pairs} if own.seen else own.screen
+
+
 def _candidate(
     history: History, own: Standing, groups: Mapping[str, Group | None]
 ) -> CandidateEvidence:
-    results = {pair.case.id: pair.after for pair in own.seen.pairs} if own.seen else own.screen
+    results = _results(own)
     ran = [(case, results[case.id]) for case in history.seen if case.id in results]
     routing = Routing(ran)
     return CandidateEvidence(
@@ -139,7 +155,26 @@ def _candidate(
         diff=[edit._asdict() for edit in edits(history.catalog, own.candidate.tools)],
         fixed=list(own.fixed),
         broke=[pair.case.id for pair in own.seen.broken] if own.seen else [],
+        destructive=[pair.case.id for pair in own.seen.strayed] if own.seen else [],
         tools=own.candidate.tools,
         scores={key: _score(key, routing) for key in history.catalog.by_key} if own.seen else {},
         failures=[_case(c, trials, groups[c.id]) for c, trials in ran if score(trials) < 1],
     )
+
+
+def add_matched_words(history: History, evidence: Evidence) -> None:
+    """Say which words made the search client pick each wrong tool."""
+    from toolhone.retrieval.terms import document, terms
+
+    texts = {own.id: own.tools for own in evidence.candidates}
+    views = [(evidence.under, evidence.cases), *((c.id, c.failures) for c in evidence.candidates)]
+    for arm, cases in views:
+        known = {
+            t.key: set(terms(document(t)))
+            for t in applied(history.catalog, texts.get(arm, {})).tools
+        }
+        for case in cases:
+            for failure in case.failures:
+                for call in (c for c in failure.calls if c["name"] not in case.expect):
+                    own = (w for w in words(case.input) if known[call["name"]] & set(terms(w)))
+                    failure.matched = list(dict.fromkeys(own))

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from toolhone.candidates.edits import BASELINE
 from toolhone.values import Json
 
 WORTH_EFFORT_BELOW = 0.65
@@ -15,6 +16,8 @@ class Failure(BaseModel):
 
     calls: list[Json]
     reason: str
+    matched: list[str] = []
+    """For the search client: the request's words that the wrongly called tool's text has."""
     never_retrieved: list[str] = []
     """Expected tools that the search step did not offer."""
     retrieved_not_chosen: list[str] = []
@@ -82,6 +85,8 @@ class CandidateEvidence(BaseModel):
     diff: list[Json]
     fixed: list[str]
     broke: list[str]
+    destructive: list[str] = []
+    """The cases on which it draws a new, unexpected call to a destructive tool."""
     tools: dict[str, Json]
     """Its text, as it was sent."""
     scores: dict[str, ToolScore] = {}
@@ -94,6 +99,8 @@ class Evidence(BaseModel):
     """Everything about the seen cases, for a proposer in Python. Over MCP it comes in pages."""
 
     id: str
+    under: str = BASELINE
+    """The arm whose text, scores and failures `tools`, `cases` and `confusions` show."""
     metric: str
     regime: Literal["all-tools", "pool", "retrieve", "search", "agent"]
     baseline: float
@@ -101,9 +108,8 @@ class Evidence(BaseModel):
     variants_left: int
     max_regression: float
     tools: list[ToolEvidence]
-    """Worst first, under the baseline."""
+    """Worst first."""
     cases: list[CaseEvidence]
-    """Under the baseline."""
     confusions: list[Confusion]
     conflicts: list[list[str]]
     """Near-identical cases with different labels. No wording can pass them all."""

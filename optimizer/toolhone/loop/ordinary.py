@@ -18,19 +18,17 @@ from toolhone.loop.drift import verify
 from toolhone.loop.reading import reading
 from toolhone.loop.result import Next, Spent, State
 from toolhone.loop.step import env_to_store, holding, stored_env
-from toolhone.loop.summary import spent
+from toolhone.loop.summary import FAILURES_SHOWN, failure, spent
 from toolhone.loop.workspace import Workspace
 from toolhone.record import mirror
 from toolhone.record.formats import MeasuredOn, RunHeader
 from toolhone.record.history import Run
 from toolhone.record.holder import Progress, holder
 from toolhone.record.store import HEADER, Store, new_id, run_folder
-from toolhone.values import Json, clip
+from toolhone.values import Json
 from toolhone.verdict.change import Change, compare_runs
 from toolhone.verdict.pairs import mean, passes, score
 from toolhone.verdict.statistics import Gain
-
-_FAILURES_SHOWN = 20
 
 
 class Compared(BaseModel):
@@ -172,14 +170,7 @@ def _result(run: Run, change: Change | None, metric: Metric, warnings: list[str]
         score=float(mean([score(results[case.id], metric) for case in run.cases])),
         cases=len(run.cases),
         failed=len(failed),
-        failures=[
-            {
-                "id": case.id,
-                "input": clip(case.input, 200),
-                "reason": clip(next(t.reason for t in results[case.id] if not t.passed), 300),
-            }
-            for case in failed[:_FAILURES_SHOWN]
-        ],
+        failures=[failure(case, results[case.id]) for case in failed[:FAILURES_SHOWN]],
         spent=spent(run.scored, run.usage),
     )
     if change:

@@ -44,7 +44,9 @@ async def propose(
         else:
             draft = await _draft(step, step.load() if draft_only else await affordable(step, 1))
             if draft and not draft_only:
-                await run_round(step, checked_round(history, draft))
+                round = checked_round(history, draft)
+                round.proposed = True
+                await run_round(step, round)
     result = summarize(workspace.store, history, step.warnings)
     result.draft = draft if draft_only else None
     if not draft:

@@ -52,6 +52,8 @@ class Winner(BaseModel):
     tools: dict[str, Json]
     broken: list[str]
     """Every case that it breaks, held-out ones included."""
+    harm: list[Json] = []
+    """The first few of those, and of its new destructive calls: id, input and what went wrong."""
 
 
 class ConfirmationResult(BaseModel):
@@ -108,6 +110,9 @@ class Result(BaseModel):
     basis: Basis | None = None
     winner: Winner | None = None
     gain: Gain | None = None
+    before: float | None = None
+    after: float | None = None
+    """The baseline's and the winner's scores on the cases that `gain` comes from."""
     confirmations: list[ConfirmationResult] = []
     diagnosis: list[Finding] = []
     reports: dict[str, str] = {}

@@ -112,6 +112,9 @@ def _planned(workspace: Workspace, source: Source, read: Reading, options: Start
         raise InputError("Every case is held out. Remove the held-out tag from most of them.")
     rules = Rules(catalog, editable, client=spec.client.type)
     carried, left = _carried(earlier, rules, own.max_variants) if earlier else ([], [])
+    if own.held_out and not held_out:
+        why = "were all opened earlier" if known else f"are fewer than {split.FEWEST_TO_SPLIT}"
+        left.append(f"No case is held out, since they {why}. Add new cases to reach apply.")
     model = spec.proposer.model if isinstance(spec.proposer, LlmProposer) else None
     setup = Setup(
         **own.model_dump(exclude={"editable", "held_out"}),

@@ -3,9 +3,10 @@
 import anyio
 import anyio.to_thread
 
+from toolhone.candidates.edits import BASELINE
 from toolhone.errors import InputError, RecordError
 from toolhone.evidence import pages
-from toolhone.evidence.gather import gather
+from toolhone.evidence.gather import add_matched_words, gather
 from toolhone.evidence.model import Evidence
 from toolhone.loop.ordinary import run_status
 from toolhone.loop.result import Next, Result
@@ -20,6 +21,7 @@ from toolhone.verdict.recommendation import decide
 
 _CANCEL_SECONDS = 20
 _LISTED = 50
+_PAGES_TO_READ = 3
 
 
 def status(store: Store, id: str) -> Result:
@@ -95,16 +97,27 @@ def evidence(store: Store, id: str) -> Evidence:
 
 
 def evidence_page(
-    store: Store, id: str, tool: str | None = None, cursor: str | None = None
+    store: Store,
+    id: str,
+    tool: str | None = None,
+    cursor: str | None = None,
+    candidate: str | None = None,
 ) -> Json:
     history = store.history(store.find(id))
     require_baseline(history)
     key = history.catalog.keys([tool], "tool")[0] if tool else None
-    page, result = pages.page(gather(history), key, cursor), summarize(store, history)
+    found = gather(history, candidate or BASELINE)
+    if found.regime == "search":
+        add_matched_words(history, found)
+    page, result = pages.page(found, key, cursor), summarize(store, history)
     if holder(store.files, store.find(id)):
         result = status(store, id)
     elif result.state == "ready" and result.next.tool == "optimize_evidence":
         result.next = _after_evidence(history)
+        if page["next_cursor"] and "failures" in page and page["page"] < _PAGES_TO_READ:
+            asked = {"id": id, "tool": tool, "candidate": candidate, "cursor": page["next_cursor"]}
+            arguments = {name: value for name, value in asked.items() if value}
+            result.next = Next(tool="optimize_evidence", arguments=arguments, why="Read on.")
     on = history.record.setup.measure.on
     return page | {
         "state": result.state,
@@ -117,7 +130,8 @@ def evidence_page(
 def _after_evidence(history: History) -> Next:
     setup, id = history.record.setup, {"id": history.record.id}
     own = "write candidates in the form of `sample`, and send them to optimize_try"
-    if setup.proposer_model or setup.measure.on.regime in ("search", "retrieve"):
+    suits = setup.proposer_model or setup.measure.on.regime in ("search", "retrieve")
+    if suits and all(round.proposed for round in history.record.rounds):
         why = f"The built-in proposer suits this client. Or {own}."
         return Next(tool="optimize_propose", arguments=id, why=why)
     return Next(tool="optimize_try", arguments=id, why=f"Now {own} as `candidates`.")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from toolhone.candidates.edits import BASELINE
+from toolhone.inputs.cases import Case
 from toolhone.loop.result import (
     CandidateResult,
     Cases,
@@ -19,13 +20,16 @@ from toolhone.record.holder import Holder
 from toolhone.record.store import Store, optimization_folder
 from toolhone.report import FILES
 from toolhone.trials.trial import Usage
+from toolhone.values import Json, clip
 from toolhone.verdict.cautions import cautions
 from toolhone.verdict.diagnosis import diagnose
-from toolhone.verdict.pairs import mean, score
+from toolhone.verdict.pairs import Trials, mean, score
 from toolhone.verdict.power import power
 from toolhone.verdict.recommendation import Verdict, decide
 from toolhone.verdict.standings import Standing, added_tokens, leader, standings
 from toolhone.verdict.statistics import ALPHA
+
+FAILURES_SHOWN = 20
 
 
 def running(record: Record, holder: Holder) -> Result:
@@ -86,6 +90,11 @@ def spent(trials: int, usage: Usage) -> Spent:
     return Spent(trials=trials, usd=None if usage.unpriced else round(usage.usd, 6), **counts)
 
 
+def failure(case: Case, trials: Trials) -> Json:
+    reason = next((trial.reason for trial in trials if trial.reason), "")
+    return {"id": case.id, "input": clip(case.input, 200), "reason": clip(reason, 300)}
+
+
 def _candidate(history: History, own: Standing) -> CandidateResult:
     return CandidateResult(
         id=own.candidate.id,
@@ -105,9 +114,16 @@ def _add_verdict(result: Result, history: History, verdict: Verdict) -> None:
     result.why, result.settle = verdict.why, verdict.settle or None
     result.diagnosis = diagnose(history, verdict)
     if verdict.winner and verdict.measured and verdict.overall:
-        winner, broken = verdict.winner.candidate, verdict.overall.broken
-        result.winner = Winner(id=winner.id, tools=winner.tools, broken=[p.case.id for p in broken])
+        winner, overall = verdict.winner.candidate, verdict.overall
+        harmed = {pair.case.id: pair for pair in (*overall.strayed, *overall.broken)}
+        result.winner = Winner(
+            id=winner.id,
+            tools=winner.tools,
+            broken=[pair.case.id for pair in overall.broken],
+            harm=[failure(p.case, p.after) for p in list(harmed.values())[:FAILURES_SHOWN]],
+        )
         result.gain = verdict.measured.gain
+        result.before, result.after = verdict.measured.before, verdict.measured.after
     result.confirmations = [
         ConfirmationResult(
             measured_on=own.confirmation.measure.on,
@@ -144,11 +160,12 @@ def _next(history: History, at: Position, leading: Standing | None, tried: int) 
         return Next(tool="optimize_finish", arguments=id, why="max_variants is used up.")
     if leading and leading.seen and leading.seen.p <= ALPHA / tried:
         why = (
-            f'"{leading.candidate.id}" leads clearly on the seen cases. Finish to test it, '
-            "unless the evidence shows more to mend."
+            f'"{leading.candidate.id}" leads clearly on the seen cases. Finish tests and '
+            "guards it once on the held-out ones. If it is near a limit, mend that first."
         )
         return Next(tool="optimize_finish", arguments=id, why=why)
-    why = "See what failed, and then write candidates." if not tried else (
-        "No candidate leads clearly yet. See what each fixed and broke, then try again or finish."
-    )  # fmt: skip
+    why = "See what failed, and then write candidates."
+    if tried:
+        lead = "The lead is small" if leading else "No candidate is both allowed and better"
+        why = f"{lead}; see each one's `why`. Read what it harmed, then try again or finish."
     return Next(tool="optimize_evidence", arguments=id, why=why)

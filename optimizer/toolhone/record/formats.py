@@ -107,6 +107,8 @@ class Stage(Stored):
 
 class Round(Stage):
     candidates: list[Candidate]
+    proposed: bool = False
+    """Whether the eval's proposer wrote them."""
     warnings: list[str] = []
 
 

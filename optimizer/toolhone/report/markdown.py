@@ -70,6 +70,8 @@ def _text(history: History, verdict: Verdict) -> Iterator[str]:
 
 def _cases(verdict: Verdict) -> Iterator[str]:
     if own := verdict.overall:
+        if own.strayed:
+            yield from _case_table("New destructive calls", own.strayed, len(own.strayed))
         yield from _case_table("Cases broken", own.broken, len(own.broken))
         yield from _case_table("Cases fixed", own.fixed, _FIXED_SHOWN)
     for number, confirmed in enumerate(verdict.confirmations, 1):

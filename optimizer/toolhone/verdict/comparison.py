@@ -49,6 +49,11 @@ class Comparison:
         return self.guard.broken(self.pairs)
 
     @cached_property
+    def strayed(self) -> list[Pair]:
+        """The cases with a new, unexpected call to a destructive tool."""
+        return [pair for pair in self.pairs if self.guard.strays(pair)]
+
+    @cached_property
     def objections(self) -> list[str]:
         return self.guard.objections(self.pairs)
 

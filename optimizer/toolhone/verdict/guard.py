@@ -52,13 +52,17 @@ class Guard:
                 f"more than max_regression ({self.max_regression:.0%})"
             )
 
+    def strays(self, pair: Pair) -> set[str]:
+        """The destructive tools that the candidate newly and wrongly calls on this case."""
+        tools = self._new_strays(pair)
+        if tools and pair.recheck_after:
+            tools &= _called(pair.recheck_after) - _called(pair.recheck_before)
+        return tools
+
     def _stray_calls(self, pairs: Sequence[Pair]) -> Iterator[str]:
         cases = defaultdict(list)
         for pair in pairs:
-            tools = self._new_strays(pair)
-            if tools and pair.recheck_after:
-                tools &= _called(pair.recheck_after) - _called(pair.recheck_before)
-            for tool in tools:
+            for tool in self.strays(pair):
                 cases[tool].append(pair.case.id)
         for tool, ids in sorted(cases.items()):
             yield f"it draws new, unexpected calls to the destructive {tool} ({listed(ids, 5)})"

@@ -15,6 +15,8 @@ from toolhone.verdict.statistics import ALPHA, p_in_words
 Recommendation = Literal["apply", "provisional", "reject", "inconclusive"]
 Basis = Literal["held-out", "reused", "in-sample"]
 
+_AGAIN = "The held-out cases are now seen, so add new cases, and start anew from this optimization."
+
 
 @dataclass(frozen=True)
 class Confirmed:
@@ -152,7 +154,7 @@ def _fallen(verdict: Verdict, comparison: Comparison, why: str) -> Verdict:
         settle = "Optimize on that client itself, or start anew with more cases."
         return replace(verdict, recommendation="inconclusive", why=why, settle=settle)
     lost = all(status in ("disqualified", "worse") for status in others)
-    settle = "Start anew, with a candidate that keeps each tool to its own requests."
+    settle = f"Mend the text for the cases that it harms. {_AGAIN}"
     return replace(
         verdict, recommendation="reject" if lost else "inconclusive", why=why, settle=settle
     )

@@ -40,14 +40,24 @@ class Calls:
                 return await self._status(id, call.wait_s, report)
             case tools.Evidence():
                 return await anyio.to_thread.run_sync(
-                    status.evidence_page, self._store, call.id, call.tool, call.cursor
+                    status.evidence_page,
+                    self._store,
+                    call.id,
+                    call.tool,
+                    call.cursor,
+                    call.candidate,
                 )
             case tools.Cancel():
                 return await self._cancel(call.id, report)
         key = digest([name, call.model_dump(exclude={"wait_s"})])
         order = Order(site=self._site, tool=name, arguments=arguments, key=key)
         wait = call.wait_s if isinstance(call, tools.Spending) else WAIT_SECONDS
-        return await self._step(order, getattr(call, "id", None), wait, report)
+        result = await self._step(order, getattr(call, "id", None), wait, report)
+        if "price" in result and arguments.get("dry_run"):
+            same = {key: value for key, value in arguments.items() if key != "dry_run"}
+            why = "Nothing was spent. Tell the user the price; this call then takes the step."
+            result["next"] = Next(tool=name, arguments=same, why=why).model_dump()
+        return result
 
     async def _step(self, order: Order, id: str | None, wait: float, report: Report) -> Json:
         if id is not None:

@@ -36,7 +36,8 @@ Objects = Annotated[
 Candidates = Annotated[Any, WithJsonSchema({"type": "array", "items": {"type": "object"}})]
 
 _EVAL = (
-    'The path of an eval file under the root, "demo", or an inline eval such as {"name": "desk", '
+    'The path of an eval file under the root, "demo" (a built-in sample helpdesk), or an inline '
+    'eval such as {"name": "desk", '
     '"servers": ["label"], "cases": [{"input": "my PC died", "expect": ["create_ticket"]}]}. '
     'Inline, "servers" lists labels from optimize_status or is {"desk": {"tools": [...]}}, and '
     '"client" is a label from optimize_status (default "search", which is free and tests no model).'
@@ -80,7 +81,8 @@ class Start(Spending):
     env: Literal["local", "docker", "dask"] | None = None
     """Where trials run. Default: as the eval says."""
     from_id: str | None = None
-    """An earlier optimization: its candidates are tried first, and its seen cases stay seen."""
+    """An earlier optimization: its candidates are tried first. Cases that it opened are not held
+    out again, so add new ones first."""
     allow_no_calls: bool | None = None
     """Go on even if the baseline never calls a tool."""
 
@@ -97,18 +99,20 @@ class Evidence(OnOptimization):
     """Show only this tool, with all of its cases and its rivals."""
     cursor: str | None = None
     """The `next_cursor` of the page before."""
+    candidate: str | None = None
+    """Show the text, scores and remaining failures under this candidate, not the baseline's."""
 
 
 class Try(OnOptimization, Spending):
     """Measure new tool text that you wrote, in one round on the seen cases.
 
     A candidate changes the baseline, never an earlier candidate, and only one can win: so put all
-    your fixes, for all tools, into one thorough candidate. Describe what users intend and when to
-    use a rival instead; text copied from cases fails the held-out test. Every candidate tried makes
-    the final test stricter. A refused candidate costs nothing. A candidate is disqualified if it
-    breaks a case tagged regression or more than max_regression of the passing cases, makes a tool
-    clearly worse, or draws a new wrong call to a destructive tool. One that fixes no more than the
-    leader is stopped early.
+    your fixes, for all tools, into one thorough candidate. Describe what users intend; text copied
+    from cases fails the held-out test. For a model, say when to use a rival instead; for the search
+    client, never do. A refused candidate costs nothing, and using all of max_variants costs little
+    power. The guard disqualifies a candidate that breaks a case tagged regression or more than
+    max_regression of the passing cases, makes a tool clearly worse, or draws a new wrong call to a
+    destructive tool. One that fixes no more than the leader is stopped early.
     """
 
     candidates: Candidates = None
@@ -133,9 +137,12 @@ class Propose(OnOptimization, Spending):
 class Finish(OnOptimization, Spending):
     """End the rounds for good, test the best candidate on the held-out cases, and give the verdict.
 
-    No candidate can be tried afterwards. `recommendation` is apply (proved), provisional (likely;
-    needs more cases), reject or inconclusive. Report it as it is, with `gain`, and `winner.tools`
-    as the text to paste. Calling it again is free, unless `confirm` asks for another run.
+    No candidate can be tried afterwards, and held-out cases serve only once. The guard is applied
+    again with them included, so finish only when the leader has a margin: one new wrong call to
+    a destructive tool fails it, whatever the gain. `recommendation` is apply (proved), provisional
+    (likely; needs more cases), reject or inconclusive. Report it as it is, with `gain`. Only on
+    apply is `winner.tools` the text to paste. Calling it again is free, unless `confirm` asks for
+    another run.
     """
 
     confirm: bool = False
