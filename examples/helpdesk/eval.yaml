@@ -6,7 +6,7 @@ name: helpdesk
 servers:
   desk: {command: python, args: [server.py]}
 
-# 240 requests: 29 for each tool, and 8 that need no tool.
+# 400 requests: 49 for each tool, and 8 that need no tool.
 # The cases are model-written and model-labelled, not drawn from real traffic.
 cases: cases.jsonl
 
