@@ -1,10 +1,8 @@
 """Many clients on one HTTP server, each with an optimization of its own, while status is timed."""
 
 import argparse
-import os
 import secrets
 import statistics
-import subprocess
 import tempfile
 import time
 from contextlib import asynccontextmanager
@@ -14,7 +12,7 @@ import httpx2
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
-from tests.kit import TOOLHONE, candidate, tool
+from tests.kit import candidate, serving_http, tool
 
 TOOLS = [tool("alpha"), tool("beta", "The weather.")]
 CASES = [
@@ -77,14 +75,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--clients", type=int, default=50)
     clients = parser.parse_args().clients
-    with tempfile.TemporaryDirectory() as root:
-        command = [*TOOLHONE, "serve", "--http", "--port", "0", "--root", root]
-        env = os.environ | {"TOOLHONE_TOKEN": TOKEN}
-        with subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True) as server:
-            try:
-                anyio.run(crowd, server.stderr.readline().split()[-1], clients)
-            finally:
-                server.terminate()
+    with tempfile.TemporaryDirectory() as root, serving_http(root, TOKEN) as url:
+        anyio.run(crowd, url, clients)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,9 @@ say "fix=1,3", "fix=all", "break=2", "fail=5" (the client raises) or "hold" (it 
 
 import json
 import os
+import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import anyio
@@ -161,6 +163,18 @@ def cli_json(*arguments, input=None):
     result = cli(*arguments, "--json", input=input)
     assert result.exit_code == 0, result.stderr
     return json.loads(result.stdout)
+
+
+@contextmanager
+def serving_http(root, token=""):
+    """The URL of a `toolhone serve --http` on a free loopback port."""
+    command = [*TOOLHONE, "serve", "--http", "--port", "0", "--root", root]
+    env = os.environ | {"TOOLHONE_TOKEN": token}
+    with subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            yield server.stderr.readline().split()[-1]
+        finally:
+            server.terminate()
 
 
 async def until(condition):

@@ -224,3 +224,11 @@ def test_msts_own_datasets_of_each_age_are_read(name, count):
     names = ["search", "read", "read_file", "list_directory", "search_files", "directory_tree"]
     catalog = Catalog.of({"s": Listing([tool(own) for own in names])})
     assert len(read_cases([f"{name}.json"], MST, catalog)[0]) == count
+
+
+def test_accents_typed_as_separate_characters_make_no_difference(tmp_path):
+    assert load(tmp_path, SERVERS, name="de\u0301sk (1).yaml").spec.name == "d\u00e9sk-1"
+    (a, b), _ = read(
+        tmp_path, "c.csv", "input,expect\nde\u0301ja\u0300 vu,\nd\u00e9j\u00e0\u00a0vu,"
+    )
+    assert a.wording == b.wording

@@ -1,10 +1,7 @@
-import os
-import subprocess
-
 import httpx2
 import pytest
 
-from tests.kit import TOOLHONE, Project, cli
+from tests.kit import Project, cli, serving_http
 from toolhone import InfrastructureError
 
 TOKEN = "a-token-of-enough-length"
@@ -22,22 +19,8 @@ HELLO = {
 
 @pytest.fixture(scope="module")
 def url(tmp_path_factory):
-    command = [
-        *TOOLHONE,
-        "serve",
-        "--http",
-        "--port",
-        "0",
-        "--root",
-        tmp_path_factory.mktemp("root"),
-    ]
-    with subprocess.Popen(
-        command, env=os.environ | {"TOOLHONE_TOKEN": TOKEN}, stderr=subprocess.PIPE, text=True
-    ) as server:
-        try:
-            yield server.stderr.readline().split()[-1]
-        finally:
-            server.terminate()
+    with serving_http(tmp_path_factory.mktemp("root"), TOKEN) as url:
+        yield url
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.kit import serving_http
 from tests.real.node import PATH, REAL, npm_install
 
 pytestmark = pytest.mark.real
@@ -41,20 +42,8 @@ def run(tmp_path):
 
 @pytest.fixture(scope="module")
 def url(tmp_path_factory):
-    command = [
-        TOOLHONE,
-        "serve",
-        "--http",
-        "--port",
-        "0",
-        "--root",
-        tmp_path_factory.mktemp("root"),
-    ]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            yield server.stderr.readline().split()[-1]
-        finally:
-            server.terminate()
+    with serving_http(tmp_path_factory.mktemp("root")) as url:
+        yield url
 
 
 @pytest.mark.parametrize("transport", ["stdio", "http"])

@@ -11,7 +11,7 @@ from toolhone import bundle
 from toolhone.candidates.live_catalog import read_catalog
 from toolhone.errors import InputError
 from toolhone.inputs.catalog import Catalog
-from toolhone.inputs.evals import Source, load_eval
+from toolhone.inputs.evals import Source, load_eval, name_from
 from toolhone.record.files import FOLDER
 from toolhone.record.store import Store
 from toolhone.secrets import VARIABLE, redact
@@ -48,7 +48,7 @@ async def init(servers: dict[str, Json], path: Path, name: str | None) -> tuple[
     if path.exists():
         raise InputError(f"{path} exists. Move it, or give --out another name.")
     folder = path.absolute().parent
-    name = name or re.sub(r"\W+", "-", folder.name).strip("-")[:64] or "tools"
+    name = name or name_from(folder.name)
     source = Source(kind="dict", path=str(folder), document={"name": name, "servers": servers})
     catalog = await read_catalog(load_eval(source))
     variables: list[str] = []

@@ -54,9 +54,12 @@ def parse_json(text: str, place: str) -> Any:
     try:
         return checked(json.loads(text, object_pairs_hook=_unique), place)
     except json.JSONDecodeError as error:
+        if not text.strip():
+            raise InputError(f"{place} is empty.") from None
         line = f", line {error.lineno}" if "\n" in text else ""
         raise InputError(
-            f"{place}{line}, column {error.colno}: not valid JSON ({error.msg})."
+            f"{place}{line}, column {error.colno}: not valid JSON ({error.msg}). JSON takes no "
+            "comment, code fence or trailing comma, and a .jsonl file has one object on each line."
         ) from None
     except RecursionError:
         raise _too_deep(place) from None
@@ -75,7 +78,10 @@ def parse_yaml(text: str, place: str) -> Any:
     except yaml.MarkedYAMLError as error:
         # str(error) would quote the line, which may hold a secret.
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{place}{line}: not valid YAML ({error.problem}).") from None
+        raise InputError(
+            f"{place}{line}: not valid YAML ({error.problem}). Indent with plain spaces, put a "
+            'plain space after each key, and put quotes around text that holds ": ".'
+        ) from None
     except RecursionError:
         raise _too_deep(place) from None
     except (yaml.YAMLError, ValueError) as error:

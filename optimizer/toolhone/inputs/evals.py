@@ -5,6 +5,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
+from unicodedata import normalize
 
 from pydantic import BaseModel, ConfigDict
 
@@ -77,9 +78,17 @@ def load_eval(source: Source) -> Eval:
         document, warnings = mst.convert_config(document)
     if source.kind == "demo":
         document["servers"]["desk"]["command"] = sys.executable
-    default_name = path.stem if source.kind == "file" else "eval"
-    written, base_text = _with_variant({"name": default_name} | document, source.variant, place)
+    name = document.get("name")
+    if name is None:
+        name = name_from(path.stem if source.kind == "file" else "eval")
+    named = document | {"name": normalize("NFC", name) if isinstance(name, str) else name}
+    written, base_text = _with_variant(named, source.variant, place)
     return build_eval(source, written, folder, base_text, warnings, place)
+
+
+def name_from(text: str) -> str:
+    """An eval's name, from that of a file or a folder."""
+    return re.sub(r"\W+", "-", normalize("NFC", text)).strip("-")[:64].rstrip("-") or "eval"
 
 
 def build_eval(

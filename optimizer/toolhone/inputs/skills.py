@@ -20,7 +20,7 @@ def list_skills(folder: Path) -> Listing:
     tools, bodies = [], {}
     for path in paths:
         parts = _FRONT_MATTER.match(read_text(path))
-        header = parse_yaml(parts[1], str(path)) if parts else None
+        header = parse_yaml(f"\n{parts[1]}", str(path)) if parts else None
         if not parts or not isinstance(header, dict):
             raise InputError(f"{path} must begin with its name and description between --- lines.")
         name = str(header.get("name") or path.parent.name)

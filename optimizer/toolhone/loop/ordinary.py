@@ -180,7 +180,7 @@ def _result(run: Run, change: Change | None, metric: Metric, warnings: list[str]
             shared_cases=len(change.comparison.pairs),
             gain=change.comparison.gain,
             regression=change.regression,
-            p_worse=float(change.p_worse),
+            p_worse=float(change.comparison.p_worse),
             fixed=[pair.case.id for pair in change.comparison.fixed],
             broken=[pair.case.id for pair in change.comparison.broken],
             tools_added=change.tools_added,

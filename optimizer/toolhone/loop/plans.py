@@ -93,8 +93,8 @@ def race(history: History, candidates: Sequence[Candidate]) -> Plan:
         return standing(history, candidate, collector.run)
 
     async def plan(collector: Collector) -> None:
-        allowed = _incumbents(history)
-        if not _races(history, len(candidates), allowed):
+        ahead = _incumbents(history)
+        if not _races(history, len(candidates), ahead):
             # Each one's trials are promised, so rechecks for an earlier one cannot use them up.
             collector.meter.reserve += len(seen) * trials * len(candidates)
             for candidate in candidates:
@@ -110,20 +110,20 @@ def race(history: History, candidates: Sequence[Candidate]) -> Plan:
             for c in candidates
         }
         for candidate in sorted(candidates, key=lambda c: -hopes[c.id]):
-            best = max(allowed, key=lambda s: promise(history, s, screened), default=None)
+            best = max(ahead, key=lambda s: promise(history, s, screened), default=None)
             if best and promise(history, best, screened) >= hopes[candidate.id]:
                 why = f'on the cases that the baseline fails, it did not beat "{best.candidate.id}"'
                 collector.run.header.stopped[candidate.id] = why
             elif shortfall := collector.meter.shortfall(len(seen) * trials):
                 collector.run.header.stopped[candidate.id] = shortfall
-            elif (own := await in_full(collector, candidate)).status == "allowed":
-                allowed.append(own)
+            elif (own := await in_full(collector, candidate)).sets_the_pace:
+                ahead.append(own)
 
     return plan
 
 
 def _incumbents(history: History) -> list[Standing]:
-    return [own for own in standings(history) if own.status == "allowed"]
+    return [own for own in standings(history) if own.sets_the_pace]
 
 
 def _races(history: History, candidates: int, incumbents: Sequence[Standing]) -> bool:

@@ -1,7 +1,6 @@
 """How one ordinary run differs from an earlier one."""
 
 from dataclasses import dataclass
-from fractions import Fraction
 
 from toolhone.candidates.edits import BASELINE
 from toolhone.inputs.catalog import Catalog
@@ -10,7 +9,7 @@ from toolhone.record.history import Run
 from toolhone.verdict.comparison import Comparison
 from toolhone.verdict.guard import Guard
 from toolhone.verdict.pairs import paired
-from toolhone.verdict.statistics import ALPHA, sign_flip_p
+from toolhone.verdict.statistics import ALPHA
 
 
 @dataclass(frozen=True)
@@ -19,14 +18,13 @@ class Change:
     """The earlier run's id."""
     comparison: Comparison
     """On the cases that both runs have, unchanged. Nothing is rechecked."""
-    p_worse: Fraction
     tools_added: list[str]
     tools_removed: list[str]
     warnings: list[str]
 
     @property
     def regression(self) -> bool:
-        return self.p_worse <= ALPHA
+        return self.comparison.p_worse <= ALPHA
 
 
 def compare_runs(
@@ -43,7 +41,6 @@ def compare_runs(
     return Change(
         earlier=old.header.id,
         comparison=Comparison(pairs, Guard(1, frozenset(), deterministic=True), metric),
-        p_worse=sign_flip_p(-pair.change for pair in pairs),
         tools_added=sorted(new_tools.by_key.keys() - old_tools.by_key.keys()),
         tools_removed=sorted(old_tools.by_key.keys() - new_tools.by_key.keys()),
         warnings=warnings,

@@ -29,6 +29,10 @@ class Comparison:
         return statistics.sign_flip_p(pair.change for pair in self.pairs)
 
     @cached_property
+    def p_worse(self) -> Fraction:
+        return statistics.sign_flip_p(-pair.change for pair in self.pairs)
+
+    @cached_property
     def gain(self) -> Gain:
         return statistics.gain([pair.change for pair in self.pairs], self.p)
 

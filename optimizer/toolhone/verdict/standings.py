@@ -11,7 +11,7 @@ from toolhone.record.history import History, Run
 from toolhone.values import tokens
 from toolhone.verdict.comparison import Comparison, guard_of
 from toolhone.verdict.pairs import Trials, paired, passes, score
-from toolhone.verdict.statistics import Number
+from toolhone.verdict.statistics import ALPHA, Number
 
 Status = Literal["allowed", "worse", "disqualified", "stopped", "pending", "abandoned"]
 
@@ -25,6 +25,13 @@ class Standing:
     """Present if it ran on every seen case."""
     screen: Mapping[str, Trials] = field(default_factory=dict)
     fixed: Sequence[str] = ()
+
+    @property
+    def sets_the_pace(self) -> bool:
+        """Whether racing holds the others to it. A loss within noise is no reason to run more."""
+        if self.seen is None or self.status == "disqualified":
+            return False
+        return self.status == "allowed" or self.seen.p_worse > ALPHA
 
 
 def baseline_run(history: History) -> Run:
