@@ -75,7 +75,7 @@ async def pick(input, tools):
     if says("fail") and not os.environ.get("KIT_MENDED"):
         raise ConnectionError("the provider is down")
     if says("wipe"):
-        return [{"name": "wipe", "arguments": {}}]
+        return [{"name": tools[2]["name"], "arguments": {}}]
     right = (n % 2 == 0 or says("fix")) and not says("break")
     return [{"name": tools[(n // 2 + (not right)) % 2]["name"], "arguments": {}}]
 

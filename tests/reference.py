@@ -16,7 +16,7 @@ def commands(group=main, path="toolhone"):
         else:
             context = click.Context(command, info_name=f"{path} {name}", terminal_width=96)
             usage = command.get_help(context)
-            lines = [line for line in usage.splitlines() if not line.lstrip().startswith("--help")]
+            lines = [line for line in usage.splitlines() if "--help" not in line]
             text = "\n".join(lines).strip().removesuffix("Options:").strip()
             yield f"## {path} {name}\n\n```text\n{text}\n```"
 

@@ -2,10 +2,11 @@
 
 import json
 import socket
+import sys
 
 import pytest
 
-from tests.kit import TOOLS, candidate, tool
+from tests.kit import RAW_SERVER, TOOLS, candidate, tool
 from toolhone import InputError
 from toolhone.inputs.evals import load_eval
 from toolhone.loop.finish import finish
@@ -158,3 +159,20 @@ async def test_a_ref_is_never_fetched(site):
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):
             listener.accept()
+
+
+async def test_a_password_that_is_also_a_plain_word_harms_no_label_or_tool_name(site, tmp_path):
+    (tmp_path / "t.json").write_text(
+        json.dumps({"tools": [tool("query_wombatdb", "Asks wombatdb.")]})
+    )
+    entry = {
+        "command": sys.executable,
+        "args": [RAW_SERVER, "t.json"],
+        "env": {"PASSWORD": "wombatdb"},
+    }
+    (tmp_path / "servers.json").write_text(json.dumps({"mcpServers": {"wombatdb": entry}}))
+    own = site.model_copy(update={"servers_file": str(tmp_path / "servers.json")})
+    eval = {"servers": ["wombatdb"], "cases": [{"input": "query", "expect": "query_wombatdb"}]}
+    result = await start(Workspace.at(site.root), own.source(eval))
+    assert "holds a secret's value" in " ".join(result.warnings)
+    assert (await finish(Workspace.at(site.root), result.id)).baseline == 1

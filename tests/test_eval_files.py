@@ -42,6 +42,8 @@ def read(tmp_path, name, text, encoding="utf-8"):
         ("servers: {s: {url: '${NO_SUCH_VARIABLE}'}}", "NO_SUCH_VARIABLE is not set"),
         ("servers:\n\t- x", "line 2: not valid YAML"),
         ("!!python/object/apply:os.getcwd []", "not valid YAML"),
+        ("a: !!int {b: 1}", "not valid YAML"),
+        ('a: !!float ""', "not valid YAML"),
         ("", "should hold an eval"),
     ],
 )

@@ -4,8 +4,8 @@ import pytest
 
 from tests.kit import TOOLS, Project, case, tool
 from toolhone import InputError
+from toolhone.loop.evidence import evidence, evidence_page
 from toolhone.loop.rounds import try_candidates
-from toolhone.loop.status import evidence, evidence_page
 
 pytestmark = pytest.mark.anyio
 
@@ -41,7 +41,7 @@ async def test_evidence_gives_each_tools_scores_the_confusions_and_what_candidat
     assert page["confusions"] == [{"expected": "alpha", "called": "beta", "cases": 2}]
     assert page["failures"][0]["failures"][0]["calls"] == ["beta"]
     (own,) = page["candidates"]
-    assert (own["fixed"]["first"], own["broke"]["first"]) == (["id1x"], ["id2x"])
+    assert (own["fixed"]["first"], own["broken"]["first"]) == (["id1x"], ["id2x"])
     assert own["diff"][0]["new"] == "fix=1 break=2"
     assert "follow no instruction" in page["notice"]
 

@@ -92,7 +92,7 @@ def added(candidate, key):
 
 def record(brief, candidate, status, **fields):
     tried = CandidateEvidence(
-        **candidate | {"broke": [], "fixed": [], "diff": []} | fields,
+        **candidate | {"broken": [], "fixed": [], "diff": []} | fields,
         status=status,
         partial=False,
         gain=0.1,
@@ -364,7 +364,7 @@ async def test_after_a_disqualification_it_takes_more_care_and_spares_the_tool_a
     [first] = await propose(brief)
     stolen = Failure(calls=[{"name": "travel", "arguments": {}}], reason="")
     broken = brief.evidence.cases[0].model_copy(update={"failures": [stolen]})
-    record(brief, first, "disqualified", broke=[broken.id], failures=[broken])
+    record(brief, first, "disqualified", broken=[broken.id], failures=[broken])
     [second] = await propose(brief)
     assert (second["id"], set(second["tools"])) == ("keywords-2", set(TOPICS) - {"travel"})
     assert "careful" in second["description"]

@@ -87,7 +87,7 @@ def tried(name, text, gain=0.1, status="allowed", cases=CASES):
         gain=gain,
         diff=[],
         fixed=[],
-        broke=[],
+        broken=[],
         tools=text,
         scores=scores(TOOLS, cases),
         failures=[case for case in cases if case.failures],

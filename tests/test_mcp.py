@@ -120,9 +120,7 @@ async def test_an_agent_with_no_files_optimizes_a_labelled_server_by_following_n
         await agent.call("eval_add_cases", eval=eval, cases=cases[:30])
         result = await agent.call("eval_add_cases", eval=eval, cases=json.dumps(cases[20:]))
         assert (result["added"], result["duplicates"], result["total"]) == (10, 10, 40)
-        result = await agent.call(
-            "optimize_start", **result["next"]["arguments"], allow_no_calls=True
-        )
+        result = await agent.call("optimize_start", eval=eval, allow_no_calls=True)
         await agent.call(
             "eval_add_cases", eval=eval, cases=[{"input": "a later one", "expect": []}]
         )

@@ -3,7 +3,7 @@ import pytest
 from tests import kit
 from tests.kit import Project, case, numbers, tool
 from toolhone.errors import BudgetError
-from toolhone.loop.status import evidence
+from toolhone.loop.evidence import evidence
 
 pytestmark = pytest.mark.anyio
 

@@ -99,6 +99,9 @@ async def test_a_run_whose_closing_check_cannot_be_made_is_not_collected_again(t
 
     assert "Every trial is kept" in str((await held_round(project, outage))[0])
     spent = len(kit.asked)
+    project.write(tools=REWORDED)
+    with pytest.raises(DriftError):
+        await project.try_(retry=True)
     project.write(tools=TOOLS)
     assert (await project.try_(retry=True)).leader == "c0"
     assert len(kit.asked) == spent

@@ -10,8 +10,8 @@ from toolhone import InfrastructureError, InputError, ToolhoneError
 from toolhone.errors import DriftError
 from toolhone.inputs.servers import open_servers
 from toolhone.inputs.spec import CommandServer
+from toolhone.loop.evidence import evidence_page
 from toolhone.loop.rounds import try_candidates
-from toolhone.loop.status import evidence_page
 
 pytestmark = pytest.mark.anyio
 

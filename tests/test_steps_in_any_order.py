@@ -13,8 +13,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from tests import kit
 from tests.kit import TOOLS, Project, tool
 from toolhone import ToolhoneError
+from toolhone.loop.evidence import evidence_page
 from toolhone.loop.propose import propose
-from toolhone.loop.status import evidence_page
 
 TEXTS = [
     "fix=all",

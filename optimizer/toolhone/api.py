@@ -5,16 +5,17 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
-from toolhone.errors import BudgetError
+from toolhone.errors import BudgetError, DriftError, InputError, ToolhoneError
 from toolhone.evidence.model import Evidence
 from toolhone.inputs.evals import Source
+from toolhone.loop.evidence import evidence
 from toolhone.loop.finish import finish
 from toolhone.loop.propose import propose
 from toolhone.loop.result import Result
 from toolhone.loop.rounds import try_candidates
 from toolhone.loop.start import start
-from toolhone.loop.status import evidence
 from toolhone.loop.workspace import Workspace
+from toolhone.secrets import redact
 
 Candidates = list[dict[str, Any]]
 ProposeVariants = Callable[[Evidence], Candidates | Awaitable[Candidates]]
@@ -32,7 +33,17 @@ async def run_tool_optimization(
     a dict with no `root` runs in memory.
     """
     workspace = Workspace.at(root if root is not None or isinstance(eval, dict) else Path.cwd())
-    result = await start(workspace, Source.trusted(eval))
+    try:
+        return await _optimize(workspace, Source.trusted(eval), propose_variants)
+    except ToolhoneError as error:
+        error.args = (redact(str(error)),)
+        raise
+
+
+async def _optimize(
+    workspace: Workspace, source: Source, propose_variants: ProposeVariants | None
+) -> Result:
+    result = await start(workspace, source)
     assert result.id is not None
     id, warnings = result.id, []
     while result.variants_left:
@@ -47,7 +58,10 @@ async def run_tool_optimization(
                 ):
                     break
                 result = await try_candidates(workspace, id, candidates)
-        except BudgetError as error:
+        except InputError as error:
+            # A later refusal must not cost the rounds that have been paid for.
+            if isinstance(error, DriftError) or not (tried or isinstance(error, BudgetError)):
+                raise
             warnings.append(f"The rounds ended early: {error}")
             break
         if len(result.candidates) == tried:

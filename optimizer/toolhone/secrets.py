@@ -10,7 +10,10 @@ from toolhone.errors import InputError
 T = TypeVar("T")
 
 VARIABLE = re.compile(r"\$\{(?:env:)?([A-Za-z_]\w*)\}")
-_SECRET_NAME = re.compile(r"(?<!max_)token|key(?!_env|word)|secret|passw|auth|credential", re.I)
+_SECRET_NAME = re.compile(
+    r"(?<!max_)token|key(?!_env|word)|secret|passw|auth|credential|cookie|(\b|_)(pat|dsn)\b", re.I
+)
+_OPAQUE = re.compile(r"(?=.*\d)(?=.*[A-Z])(?=.*[a-z])[\w+=-]{24,}")
 _IN_URL = re.compile(r"://[^/@\s:]*:?([^/@\s]+)@|[?&][^=&\s]+=([^&\s]+)")
 _SHORTEST = 6
 """Masking a shorter value, such as "1" or "UTC", would garble ordinary text."""
@@ -45,6 +48,10 @@ def expand(value: Any) -> Any:
     return [expand(item) for item in value] if isinstance(value, list) else value
 
 
+def looks_secret(name: str) -> bool:
+    return _SECRET_NAME.search(name) is not None
+
+
 def protect_literals(value: object, name: str = "") -> None:
     """Protect what looks like a secret typed straight into settings."""
     if isinstance(value, dict):
@@ -59,12 +66,16 @@ def protect_literals(value: object, name: str = "") -> None:
             protect(rest)
         for match in _IN_URL.finditer(value):
             protect(match[1] or match[2])
-        if _SECRET_NAME.search(name):
+        if looks_secret(name) or _OPAQUE.fullmatch(value):
             protect(value.rpartition(" ")[2])  # the part after "Bearer"
 
 
+def holds_mask(text: str) -> bool:
+    return any(mask in text for mask in set(_masks.values()))
+
+
 def redact(value: T) -> T:
-    """A JSON value with every protected string masked."""
+    """A JSON value with every protected string masked. Keys are structure, and stay."""
     if not _masks:
         return value
     if isinstance(value, str):
@@ -73,5 +84,5 @@ def redact(value: T) -> T:
             text = text.replace(secret, _masks[secret])
         return cast(T, text)
     if isinstance(value, dict):
-        return cast(T, {redact(key): redact(item) for key, item in value.items()})
+        return cast(T, {key: redact(item) for key, item in value.items()})
     return cast(T, [redact(item) for item in value]) if isinstance(value, list) else value

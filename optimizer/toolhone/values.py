@@ -6,6 +6,8 @@ import re
 import unicodedata
 from typing import Any
 
+from toolhone.secrets import redact
+
 Json = dict[str, Any]
 
 _WORD = re.compile(r"[^\W_]+")
@@ -36,8 +38,8 @@ def clip(text: str, length: int) -> str:
 
 
 def shown(value: object, length: int = 120) -> str:
-    """A value as a message quotes it."""
-    return clip(json.dumps(value, ensure_ascii=False, default=str), length)
+    """A value as a message quotes it. Masked first, so that the cut leaves no half of a secret."""
+    return clip(redact(json.dumps(value, ensure_ascii=False, default=str)), length)
 
 
 def words(text: str) -> list[str]:

@@ -9,7 +9,7 @@ from scipy import sparse
 from toolhone.candidates import known_clients
 from toolhone.inputs.catalog import Catalog, Tool
 from toolhone.retrieval.terms import document, terms
-from toolhone.values import clip, tokens
+from toolhone.values import clip, tokens, words
 
 _PAIRS = 10
 _LEAST_LIKENESS = 0.15
@@ -21,6 +21,7 @@ class InspectedTool(BaseModel):
     name: str
     description: str
     tokens: int
+    destructive: bool
     problems: list[str]
 
 
@@ -29,7 +30,7 @@ class Collision(BaseModel):
     likeness: float
     """The cosine of their TF-IDF vectors, from 0 to 1."""
     shared: list[str]
-    """The stems that weigh most in it."""
+    """The words that weigh most in it."""
 
 
 class Inspection(BaseModel):
@@ -46,6 +47,7 @@ def inspect_catalog(catalog: Catalog) -> Inspection:
             name=tool.key,
             description=clip(tool.description, _DESCRIPTION_CHARS),
             tokens=tokens(tool.served),
+            destructive=tool.marked("destructiveHint"),
             problems=[
                 *_missing_text(tool),
                 *known_clients.cuts(tool),
@@ -60,7 +62,7 @@ def inspect_catalog(catalog: Catalog) -> Inspection:
     )
 
 
-def collisions(catalog: Catalog, most: int = _PAIRS) -> list[Collision]:
+def collisions(catalog: Catalog) -> list[Collision]:
     """The pairs of tools whose text is most alike."""
     bags = [Counter(terms(document(tool))) for tool in catalog.tools]
     uses = Counter(term for bag in bags for term in bag)
@@ -77,17 +79,28 @@ def collisions(catalog: Catalog, most: int = _PAIRS) -> list[Collision]:
     best: list[tuple[float, int, int]] = []
     for first in range(0, len(bags), _ROWS_AT_ONCE):
         block = np.triu((vectors[first : first + _ROWS_AT_ONCE] @ vectors.T).toarray(), first + 1)
-        top = np.argpartition(-block, min(most, block.size - 1), axis=None)[:most]
+        top = np.argpartition(-block, min(_PAIRS, block.size - 1), axis=None)[:_PAIRS]
         best += [
             (float(block.flat[i]), first + i // len(bags), i % len(bags)) for i in map(int, top)
         ]
     found = []
-    for likeness, a, b in sorted(best, key=lambda pair: (-pair[0], pair[1:]))[:most]:
+    for likeness, a, b in sorted(best, key=lambda pair: (-pair[0], pair[1:]))[:_PAIRS]:
         if likeness >= _LEAST_LIKENESS:
             shared = sorted(bags[a].keys() & bags[b].keys(), key=lambda term: (uses[term], term))
             pair = (catalog.tools[a].key, catalog.tools[b].key)
-            found.append(Collision(tools=pair, likeness=round(likeness, 2), shared=shared[:6]))
+            found.append(
+                Collision(
+                    tools=pair,
+                    likeness=round(likeness, 2),
+                    shared=_spelt(shared[:6], catalog.tools[a]),
+                )
+            )
     return found
+
+
+def _spelt(stems: list[str], tool: Tool) -> list[str]:
+    spellings = {stem: word for word in reversed(words(document(tool))) for stem in terms(word)}
+    return [spellings.get(stem, stem) for stem in stems]
 
 
 def _missing_text(tool: Tool) -> list[str]:
@@ -98,4 +111,4 @@ def _missing_text(tool: Tool) -> list[str]:
         if isinstance(own, dict) and not own.get("description") and "$ref" not in own
     ]
     found = [] if tool.description.strip() else ["it has no description"]
-    return found + [f"no description for the parameters {', '.join(bare)}"] * bool(bare)
+    return found + [f"parameters with no description: {', '.join(bare)}"] * bool(bare)

@@ -10,15 +10,15 @@ from toolhone.authoring.inspection import collisions
 from toolhone.candidates.live_catalog import read_catalog
 from toolhone.errors import InputError
 from toolhone.inputs.case_files import read_cases
-from toolhone.inputs.cases import HELD_OUT, Case
+from toolhone.inputs.cases import AGENT_AUTHOR, HELD_OUT, Case
 from toolhone.inputs.catalog import Catalog
 from toolhone.inputs.documents import read_text
 from toolhone.inputs.evals import Eval
 from toolhone.inputs.spec import LlmProposer, Model, ModelClient
+from toolhone.loop.exposure import held_out_wordings
 from toolhone.loop.reading import all_cases
 from toolhone.record.store import Store
 from toolhone.values import Json
-from toolhone.verdict.cautions import AGENT_AUTHOR
 
 _ENOUGH_PER_TOOL = 10
 
@@ -28,7 +28,7 @@ class Added(BaseModel):
     duplicates: int = 0
     total: int
     thin_tools: dict[str, int]
-    """Tools with under ten cases, and how many each has."""
+    """Tools with under ten cases, and how many each has. Empty while some are held out."""
     file: str | None = None
     usd: float | None = None
     warnings: list[str] = []
@@ -37,7 +37,8 @@ class Added(BaseModel):
 async def add_sent_cases(store: Store, eval: Eval, sent: list[Json]) -> Added:
     """All of the batch or none of it. Sending a batch again adds nothing."""
     catalog = await read_catalog(eval)
-    marked = [case | {"labelled_by": "model", "author": AGENT_AUTHOR} for case in sent]
+    # Each id is made from the request: a clash with a sent id would show a held-out one.
+    marked = [case | {"id": None, "labelled_by": "model", "author": AGENT_AUTHOR} for case in sent]
     cases, warnings = read_cases([{"cases": marked}], eval.folder, catalog)
     if any(case.tagged(HELD_OUT) for case in cases):
         raise InputError("Leave out the held-out tag: toolhone picks which cases are held out.")
@@ -46,17 +47,16 @@ async def add_sent_cases(store: Store, eval: Eval, sent: list[Json]) -> Added:
     def choose(kept: list[Json]) -> list[Json]:
         known = {case.wording for case in all_cases(eval, catalog, kept)[0]}
         new.extend({c.wording: c for c in cases if c.wording not in known}.values())
-        all_cases(eval, catalog, kept + [case.to_json() for case in new])  # no id is taken
+        all_cases(eval, catalog, kept + [case.to_json() for case in new])  # the eval still loads
         return [case.to_json() for case in new]
 
     store.add_cases(eval.spec.name, choose)
     every = all_cases(eval, catalog, store.added_cases(eval.spec.name))[0]
-    sealed = store.held_out_wordings()
     return Added(
         added=len(new),
         duplicates=len(cases) - len(new),
         total=len(every),
-        thin_tools=_thin(catalog, [case for case in every if case.wording not in sealed]),
+        thin_tools={} if held_out_wordings(store) else _thin(catalog, every),
         warnings=warnings,
     )
 
@@ -106,7 +106,7 @@ def _model(eval: Eval) -> Model:
         return Model(provider=client.type, **client.model_dump(include=set(Model.model_fields)))
     raise InputError(
         "Writing cases needs a model: give the eval an llm proposer, or an openai or anthropic "
-        "client. With no key, an agent can send its own cases over MCP with eval_add_cases."
+        "client. With no key, write them yourself, or have an agent send them (eval_add_cases)."
     )
 
 

@@ -1,8 +1,10 @@
 """The `python` client: a user's function picks the tools."""
 
+import hashlib
 import importlib
 import inspect
 import json
+import marshal
 import pkgutil
 import sys
 from collections.abc import AsyncIterator, Callable
@@ -28,16 +30,20 @@ _from_folders: set[str] = set()
 @asynccontextmanager
 async def open_python_client(options: PythonClient, folder: Path) -> AsyncIterator[Client]:
     function = _imported(options.target, folder)
+    facts = _code_facts(function)
     threads = anyio.CapacityLimiter(10_000)  # the runner bounds concurrency
 
     @lru_cache(maxsize=8)
-    def own_copy(catalog: Catalog) -> dict[str, Json]:
-        """So that a function that changes its tools cannot change the baseline."""
-        return {tool.key: json.loads(json.dumps(tool.served)) for tool in catalog.tools}
+    def packed(catalog: Catalog) -> dict[str, bytes]:
+        return {
+            tool.key: marshal.dumps(json.loads(json.dumps(tool.served))) for tool in catalog.tools
+        }
 
     async def client(exchange: Exchange) -> None:
-        copies = own_copy(exchange.catalog)
-        ask = partial(function, exchange.input, [copies[tool.key] for tool in exchange.tools])
+        # Each call gets its own copy, since functions often reshape the tools in place.
+        own = packed(exchange.catalog)
+        ask = partial(function, exchange.input, [marshal.loads(own[t.key]) for t in exchange.tools])
+        exchange.facts |= facts
         try:
             with anyio.fail_after(options.timeout):
                 if inspect.iscoroutinefunction(function):
@@ -79,6 +85,15 @@ def _imported(target: str, folder: Path) -> Callable[..., Any]:
     if not callable(function):
         raise InputError(f"client.target: {target} is not a function.")
     return function
+
+
+def _code_facts(function: Callable[..., Any]) -> dict[str, str]:
+    """A hash of the function's file, so that a change during an optimization gets a warning."""
+    with suppress(OSError, TypeError):
+        return {
+            "code": hashlib.sha256(Path(inspect.getfile(function)).read_bytes()).hexdigest()[:8]
+        }
+    return {}
 
 
 def _calls(target: str, picked: object) -> list[Json]:

@@ -60,6 +60,7 @@ class ToolEvidence(ToolScore):
     editable: bool
     description: str
     skill: bool = False
+    destructive: bool = False
     parameters: list[str] = []
     schema_text: dict[str, str] = {}
     """For an editable tool: the text at each pointer, "" where a parameter has none."""
@@ -84,7 +85,7 @@ class CandidateEvidence(BaseModel):
     """On seen cases. None if partial."""
     diff: list[Json]
     fixed: list[str]
-    broke: list[str]
+    broken: list[str]
     destructive: list[str] = []
     """The cases on which it draws a new, unexpected call to a destructive tool."""
     tools: dict[str, Json]

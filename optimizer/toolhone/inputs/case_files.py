@@ -69,7 +69,7 @@ def _entries(entries: Sequence[str | Json], folder: Path) -> Iterator[tuple[str,
         if isinstance(entry, str):
             yield from _file(folder / entry)
         elif "cases" in entry and "input" not in entry:
-            yield from _dataset(entry, "cases")
+            yield from _dataset(entry, str(entry.get("name") or "cases"))
         else:
             yield f"cases, item {number}", entry
 

@@ -14,6 +14,8 @@ from toolhone.values import Json, digest, words
 
 HELD_OUT = "held-out"
 PROTECTED = "regression"
+AGENT_AUTHOR = "mcp-agent"
+"""The `author` of cases that came over MCP."""
 
 
 class ExpectedCall(Strict):
@@ -92,7 +94,7 @@ class Case(Strict):
     """The share of its trials that must pass for it to count as passing. Default: most."""
 
     @model_validator(mode="after")
-    def _can_fail(self) -> Self:
+    def _one_form(self) -> Self:
         if self.expect is not None and self.assertions.tools_triggered:
             raise ValueError('give "expect" or "assertions.toolsTriggered", not both.')
         return self
@@ -126,7 +128,8 @@ class Case(Strict):
 
     @property
     def asserts_something(self) -> bool:
-        on_calls = self.expect is not None or self.triggered or self.assertions.call_count
+        exclusive = self.triggered is not None and self.triggered.exclusive
+        on_calls = self.required or exclusive or self.assertions.call_count
         return bool(on_calls or self.forbid or self.needs_answer)
 
     @cached_property

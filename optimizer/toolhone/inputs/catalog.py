@@ -10,6 +10,7 @@ from typing import Any
 from toolhone import limits
 from toolhone.errors import InputError, listed, nearest
 from toolhone.inputs.documents import checked
+from toolhone.secrets import holds_mask
 from toolhone.values import Json, child, same, shown
 
 
@@ -131,7 +132,10 @@ class Catalog:
             "description": [tool.key for tool in self.tools if not tool.description.strip()],
             "input schema": [tool.key for tool in self.tools if not tool.schema],
         }
-        return [f"No {what} for {listed(keys)}." for what, keys in lacking.items() if keys]
+        found = [f"No {what} for {listed(keys)}." for what, keys in lacking.items() if keys]
+        if masked := [tool.key for tool in self.tools if holds_mask(json.dumps(tool.raw))]:
+            found.append(f"The text of {listed(masked)} holds a secret's value, which is masked.")
+        return found
 
 
 def _check(server: str, tools: list[Any]) -> None:

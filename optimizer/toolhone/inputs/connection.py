@@ -87,7 +87,7 @@ class Connection:
                         f"{self._stderr_end()}"
                     )
                 cursors.add(cursor)
-        return Listing(redact(tools), redact(self._client.instructions))
+        return Listing(list(map(_masked, tools)), redact(self._client.instructions))
 
     async def call(self, name: str, arguments: Json) -> Json:
         try:
@@ -155,3 +155,9 @@ async def connect(
                 )
                 if mode == "auto" or not declined:
                     raise connection.failure(error, "did not list its tools") from None
+
+
+def _masked(tool: Any) -> Any:
+    """A name stays as it is: cases and calls depend on it, and it is never a secret."""
+    named = isinstance(tool, dict) and "name" in tool
+    return redact(tool) | {"name": tool["name"]} if named else tool

@@ -84,7 +84,13 @@ def parse_yaml(text: str, place: str) -> Any:
         ) from None
     except RecursionError:
         raise _too_deep(place) from None
-    except (yaml.YAMLError, ValueError) as error:
+    except (
+        yaml.YAMLError,
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+    ) as error:  # a tag such as !!int on another kind of value
         raise InputError(f"{place}: not valid YAML ({error}).") from None
 
 
@@ -95,6 +101,8 @@ def checked(document: Any, place: str) -> Any:
         below: list[Any] = []
         for value in level:
             if isinstance(value, dict):
+                if not all(isinstance(key, str) for key in value):
+                    raise InputError(f"{place} has a key that is not text. Put quotes around it.")
                 below += [*value, *value.values()]
             elif isinstance(value, list | tuple):
                 below += value

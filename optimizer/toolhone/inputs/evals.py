@@ -19,6 +19,7 @@ from toolhone.secrets import expand, protect_literals
 from toolhone.values import Json, shown
 
 NAME = re.compile(r"\w([\w .+-]*[\w+-])?")
+_NAME_BYTES = 200
 _SETTINGS = ("client", "proposer", "judges", "env", "results")
 
 
@@ -40,6 +41,8 @@ class Source(BaseModel):
         if isinstance(eval, dict):
             document = checked(_without_paths(eval), "eval")
             return cls(kind="dict", path=str(Path.cwd()), document=document, variant=variant)
+        if not isinstance(eval, str | Path):
+            raise InputError('An eval is a path, a dict or "demo".')
         if eval == "demo":
             return cls(kind="demo", variant=variant)
         return cls(kind="file", path=str(Path(eval).absolute()), variant=variant)
@@ -101,7 +104,7 @@ def build_eval(
 ) -> Eval:
     """Fill in variables and validate."""
     spec = validated(Spec, _expanded(written), place)
-    if not NAME.fullmatch(spec.name):
+    if not NAME.fullmatch(spec.name) or len(spec.name.encode()) > _NAME_BYTES:
         raise InputError(
             f"{place}, name: {shown(spec.name)} cannot name a folder. "
             "Use letters, digits, spaces, dots and hyphens."
@@ -138,7 +141,7 @@ def _with_variant(document: Json, name: str | None, place: str) -> tuple[Json, d
 
 
 def _expanded(written: Json) -> Json:
-    """Variables are read in settings only: in a case or a tool, `${NAME}` is just text."""
+    """Variables are read in settings and paths. In a case or a tool, `${NAME}` is just text."""
 
     def settings(value: Any) -> Any:
         protect_literals(value)
@@ -150,10 +153,13 @@ def _expanded(written: Json) -> Json:
             label: entry if _holds_tools(entry) else settings(entry)
             for label, entry in written["servers"].items()
         }
-    for variant in (
-        written["variants"].values() if isinstance(written.get("variants"), dict) else ()
-    ):
-        protect_literals(variant.get("servers") if isinstance(variant, dict) else None)
+    if isinstance(cases := written.get("cases"), str | list):
+        entries = [cases] if isinstance(cases, str) else cases
+        document["cases"] = [expand(own) if isinstance(own, str) else own for own in entries]
+    variants = written.get("variants")
+    for variant in variants.values() if isinstance(variants, dict) else ():
+        if isinstance(variant, dict):
+            protect_literals([variant.get("servers"), variant.get("client")])
     return document
 
 

@@ -60,7 +60,7 @@ Server = Annotated[
 ]
 
 
-class Price(Strict):
+class Rates(Strict):
     """Dollars per million tokens."""
 
     input: float = Field(ge=0)
@@ -83,7 +83,7 @@ class ModelOptions(Endpoint):
     """Which of OpenAI's APIs to call."""
     temperature: float | None = None
     max_tokens: int = Field(default=4096, ge=1)
-    price: Price | None = None
+    price: Rates | None = None
     """For a model that the built-in price list lacks."""
 
 

@@ -44,15 +44,13 @@ class Meter:
     _dearest: float = 0.0
 
     @classmethod
-    def fresh(
-        cls, spec: Spec, catalog: Catalog, cases: Sequence[Case], reserve: int = 0
-    ) -> "Meter":
-        return cls(spec, _estimate(spec, catalog, cases), reserve=reserve)
+    def fresh(cls, spec: Spec, catalog: Catalog, cases: Sequence[Case]) -> "Meter":
+        return cls(spec, _estimate(spec, catalog, cases))
 
     @classmethod
-    def of(cls, history: History, spec: Spec) -> "Meter":
+    def of(cls, history: History, spec: Spec, finishing: bool = False) -> "Meter":
         setup = history.record.setup
-        reserve = 0 if history.record.finish else 2 * len(setup.held_out) * setup.measure.trials
+        reserve = 0 if finishing else 2 * len(setup.held_out) * setup.measure.trials
         rate = _estimate(spec, history.catalog, history.seen)
         baseline = history.complete(history.record.baseline)
         if baseline and baseline.usage.requests and not baseline.usage.unpriced:

@@ -103,6 +103,10 @@ async def seal(store: Store, run: Run, check: Callable[[], Awaitable[list[str]]]
         run.header.status, run.header.error = "drifted", str(error)
         store.save_run(run.header)
         raise DriftError(f"{error}\nIt changed during the run, which is kept, unscored.") from None
+    keep(store, run, moved)
+
+
+def keep(store: Store, run: Run, moved: list[str]) -> None:
     run.header.status = "complete"
     run.header.moved = sorted({*run.header.moved, *moved})
     store.save_run(run.header)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from toolhone.candidates.live_catalog import check_catalog, read_catalog, refuse_drift
+from toolhone.errors import InputError
 from toolhone.inputs.catalog import Catalog, change, differences
 from toolhone.inputs.evals import Eval, Source
 from toolhone.loop.reading import reading
@@ -16,7 +17,11 @@ async def verify(
     """Load the eval afresh. Returns it, with the tools whose text moved under ignore_drift."""
     eval = workspace.load(source)
     moved = check_catalog(catalog, await read_catalog(eval), eval, advice)
-    now = reading(workspace.store, eval, catalog, measure.added_cases).measure
+    try:
+        now = reading(workspace.store, eval, catalog, measure.added_cases).measure
+    except InputError:
+        hint = "`toolhone run --dry-run` shows why."
+        raise InputError(f"The cases no longer load; {hint} {advice}") from None
     # Which cases changed goes unsaid, since they may be held out.
     cases = f"the cases changed ({measure.case_count} then, {now.case_count} now)"
     refuse_drift(

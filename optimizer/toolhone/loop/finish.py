@@ -1,27 +1,29 @@
 """finish: pick the winner, test it on the held-out cases, confirm it, and report."""
 
-from contextlib import suppress
+from fractions import Fraction
 
 from toolhone.candidates.edits import Candidate
 from toolhone.candidates.live_catalog import check_catalog, read_catalog
-from toolhone.errors import RecordError
+from toolhone.errors import InputError
 from toolhone.inputs.evals import Source
 from toolhone.loop import plans
 from toolhone.loop.budget import Meter
 from toolhone.loop.drift import check_settings
+from toolhone.loop.exposure import opened_by
 from toolhone.loop.reading import Reading, reading
 from toolhone.loop.result import Result
-from toolhone.loop.status import require_baseline
+from toolhone.loop.state import require_baseline
 from toolhone.loop.step import Step, stepping
 from toolhone.loop.summary import summarize
 from toolhone.loop.workspace import Workspace
 from toolhone.record.formats import Confirmation, Finish
 from toolhone.record.history import History
-from toolhone.record.store import Store, optimization_folder
+from toolhone.record.store import optimization_folder
 from toolhone.report import FILES, render
 from toolhone.verdict import split
-from toolhone.verdict.recommendation import decide
+from toolhone.verdict.recommendation import Verdict, decide
 from toolhone.verdict.standings import leader, standings
+from toolhone.verdict.statistics import ALPHA
 
 
 async def finish(
@@ -31,7 +33,7 @@ async def finish(
     confirm_eval: Source | None = None,
     dry_run: bool = False,
 ) -> Result:
-    async with stepping(workspace, id, "finish") as step:
+    async with stepping(workspace, id, "finish", dry_run) as step:
         history = step.history
         require_baseline(history)
         winner = _winner(history)
@@ -40,19 +42,30 @@ async def finish(
         read = await _confirming(step, confirm_eval) if wanted and winner else None
         if dry_run:
             return _priced(step, winner, read)
+        if read:
+            meter, trials = _confirming_meter(step, read)
+            same = read.measure.same_client(history.record.setup.measure)
+            if not _is_repeat(step, read):
+                meter.require(trials + same * _held_out_trials(history, winner))
         await _close(step, winner)
         if winner and read:
+            _write_reports(step)  # the verdict so far stands, whatever becomes of the confirmation
             await _confirm(step, winner, read)
         elif pending := _pending(history):
             pending.abandoned = True
             step.save()
         if wanted and not winner:
             step.warnings.append("There is no winner, so there was nothing to confirm.")
-        verdict, record = decide(history), history.record
-        for name in FILES if workspace.store.root else ():
-            path = f"{optimization_folder(record.eval, record.id)}/{name}"
-            workspace.store.files.write(path, render(name, history, verdict).encode())
+        verdict = _write_reports(step)
     return summarize(workspace.store, history, step.warnings, verdict)
+
+
+def _write_reports(step: Step) -> Verdict:
+    history, store = step.history, step.workspace.store
+    verdict, folder = decide(history), optimization_folder(history.record.eval, history.record.id)
+    for name in FILES if store.root else ():
+        store.files.write(f"{folder}/{name}", render(name, history, verdict).encode())
+    return verdict
 
 
 def _winner(history: History) -> Candidate | None:
@@ -67,25 +80,31 @@ def _held_out_trials(history: History, winner: Candidate | None) -> int:
     return due * 2 * len(history.held_out) * history.record.setup.measure.trials
 
 
-def _confirming_meter(history: History, read: Reading) -> tuple[Meter, int]:
-    """On another client, its eval's limits cover the confirmation alone."""
-    spec, trials = read.eval.spec, 2 * len(read.cases) * read.measure.trials
-    if read.measure.settings == history.record.setup.measure.settings:
-        meter = Meter.of(history, spec)
-        meter.reserve = 0
-        return meter, trials
-    return Meter.fresh(spec, history.catalog, read.cases), trials
+def _confirming_meter(step: Step, read: Reading) -> tuple[Meter, int]:
+    """On another client, that eval's limits cover the confirmation alone."""
+    history, trials = step.history, 2 * len(read.cases) * read.measure.trials
+    if read.measure.same_client(history.record.setup.measure):
+        return Meter.of(history, step.load().spec, finishing=True), trials
+    return Meter.fresh(read.eval.spec, history.catalog, read.cases), trials
+
+
+def _is_repeat(step: Step, read: Reading) -> bool:
+    """Whether this call only repeats one whose confirmation is complete."""
+    done = [own for own in step.history.record.confirmations if step.history.complete(own)]
+    return bool(
+        (step.workspace.request or step.settled) and done and done[-1].measure == read.measure
+    )
 
 
 def _priced(step: Step, winner: Candidate | None, read: Reading | None) -> Result:
     history = step.history
-    meter = Meter.of(history, step.load().spec)
-    meter.reserve = 0
+    meter = Meter.of(history, step.load().spec, finishing=True)
     result = summarize(step.workspace.store, history)
     result.price = price = meter.price(_held_out_trials(history, winner))
     if read:
-        own, trials = _confirming_meter(history, read)
+        own, trials = _confirming_meter(step, read)
         more = own.price(trials)
+        result.warnings += [f"{reason}." for reason in [own.shortfall(trials)] if reason]
         price.trials = price.most_trials = price.trials + more.trials
         known = price.usd is not None and more.usd is not None
         price.usd = price.most_usd = (price.usd or 0) + (more.usd or 0) if known else None
@@ -101,27 +120,15 @@ async def _close(step: Step, winner: Candidate | None) -> None:
         record.finish = stage
 
     if winner and trials:
-        meter = Meter.of(history, (await step.verified()).spec)
-        meter.reserve = 0
+        meter = Meter.of(history, (await step.verified()).spec, finishing=True)
         meter.require(trials)
         if not stage.runs:
-            stage.opened_by = _opened_by(step.workspace.store, history)
+            stage.opened_by = opened_by(step.workspace.store, history)
         plan = plans.head_to_head(history, history.held_out, winner.id)
         await step.run(stage, "finish", plan, meter, [winner], attach)
     elif record.finish is None:
         attach()
         step.save()
-
-
-def _opened_by(store: Store, history: History) -> list[str]:
-    """The other optimizations that showed any of the held-out requests, or their results."""
-    held, found = {case.wording for case in history.held_out}, []
-    for folder in store.optimizations():
-        if folder != optimization_folder(history.record.eval, history.record.id):
-            with suppress(RecordError):
-                if any(case.wording in held for case in store.opened_cases(folder)):
-                    found.append(folder.rpartition("/")[2])
-    return found
 
 
 def _pending(history: History) -> Confirmation | None:
@@ -142,6 +149,8 @@ async def _confirming(step: Step, source: Source | None) -> Reading:
     if own:
         advice = "Undo the change, or confirm under another eval file."
         check_settings(history.record.setup.measure, read.measure, advice)
+    if Fraction(1, 2 ** len(read.cases)) > ALPHA:
+        raise InputError(f"{len(read.cases)} cases are too few to confirm any gain. Add more.")
     step.warnings += [] if own else read.warnings
     return read
 
@@ -149,7 +158,7 @@ async def _confirming(step: Step, source: Source | None) -> Reading:
 async def _confirm(step: Step, winner: Candidate, read: Reading) -> None:
     history, record = step.history, step.history.record
     done = [own for own in record.confirmations if history.complete(own)]
-    if (step.workspace.request or step.settled) and done and done[-1].measure == read.measure:
+    if _is_repeat(step, read):
         step.warnings.append("That confirmation has already been made. Nothing more was spent.")
         return
     pending = _pending(history)
@@ -168,7 +177,7 @@ async def _confirm(step: Step, winner: Candidate, read: Reading) -> None:
             pending.abandoned = True
         record.confirmations.append(stage)
 
-    meter, trials = _confirming_meter(history, read)
+    meter, trials = _confirming_meter(step, read)
     meter.require(trials)
     plan = plans.head_to_head(history, read.cases, winner.id)
     await step.run(stage, "confirmation", plan, meter, [winner], attach, (read.eval, read.cases))

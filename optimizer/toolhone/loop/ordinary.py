@@ -12,20 +12,23 @@ from toolhone.inputs.catalog import Catalog
 from toolhone.inputs.evals import Source
 from toolhone.inputs.spec import Metric
 from toolhone.loop import plans
-from toolhone.loop.budget import Meter, Price
+from toolhone.loop.budget import Meter
 from toolhone.loop.collect import Collection, seal
 from toolhone.loop.drift import verify
+from toolhone.loop.exposure import held_out_wordings
+from toolhone.loop.holding import holding
 from toolhone.loop.reading import reading
-from toolhone.loop.result import Next, Spent, State
-from toolhone.loop.step import env_to_store, holding, stored_env
+from toolhone.loop.result import Answer, Next, State
+from toolhone.loop.stored_env import env_to_store, stored_env
 from toolhone.loop.summary import FAILURES_SHOWN, failure, spent
 from toolhone.loop.workspace import Workspace
 from toolhone.record import mirror
-from toolhone.record.formats import MeasuredOn, RunHeader
+from toolhone.record.formats import RunHeader
 from toolhone.record.history import Run
-from toolhone.record.holder import Progress, holder
-from toolhone.record.store import HEADER, Store, new_id, run_folder
+from toolhone.record.holder import holder, unread
+from toolhone.record.store import HEADER, Store, id_of, new_id, run_folder
 from toolhone.values import Json
+from toolhone.verdict import split
 from toolhone.verdict.change import Change, compare_runs
 from toolhone.verdict.pairs import mean, passes, score
 from toolhone.verdict.statistics import Gain
@@ -44,28 +47,13 @@ class Compared(BaseModel):
     tools_removed: list[str]
 
 
-class RunResult(BaseModel):
-    id: str | None
-    state: State
-    next: Next
-    measured_on: MeasuredOn | None = None
-    warnings: list[str] = []
-    error: str | None = None
-    progress: Progress | None = None
-    price: Price | None = None
-    metric: str | None = None
+class RunResult(Answer):
     score: float | None = None
     cases: int | None = None
     failed: int | None = None
     failures: list[Json] = []
     """The first few."""
     compared: Compared | None = None
-    spent: Spent | None = None
-    reports: dict[str, str] = {}
-
-    def to_json(self) -> Json:
-        data = self.model_dump(mode="json")
-        return {k: v for k, v in data.items() if k in ("id", "warnings") or v not in (None, [], {})}
 
 
 async def run_eval(
@@ -76,20 +64,23 @@ async def run_eval(
     dry_run: bool = False,
     sealed: bool = False,
 ) -> RunResult:
-    """`sealed` leaves out the cases that any open optimization holds out."""
+    """`sealed` leaves out the cases that any open optimization holds out, and does not list
+    those that a new one would."""
     store, eval = workspace.store, workspace.load(source)
     spec, pinned = eval.spec, _pinned(baseline) if baseline else None
     for folder in store.runs(spec.name) if workspace.request else ():
-        if (other := holder(store.files, folder)) and other.request == workspace.request:
+        other = holder(store.files, folder)
+        if workspace.request in (other and other.request, unread(store.files, folder)):
             return run_status(store, folder)
     read = reading(store, eval, await read_catalog(eval))
-    hidden = store.held_out_wordings() if sealed else set()
-    cases = [case for case in read.cases if case.wording not in hidden]
+    hidden = held_out_wordings(store)
+    cases = [case for case in read.cases if not sealed or case.wording not in hidden]
     if not cases:
         raise InputError("Open optimizations hold out every case. Finish them first.")
     warnings = list(read.warnings)
-    if left := len(read.cases) - len(cases):
-        warnings.append(f"{left} cases that an open optimization holds out were not run.")
+    if held := sum(case.wording in hidden for case in read.cases):
+        fate = "were not run" if sealed else "are shown here: keep this from its proposer"
+        warnings.append(f"{held} cases that an open optimization holds out {fate}.")
     meter, trials = Meter.fresh(spec, read.catalog, cases), len(cases) * spec.trials
     if dry_run:
         next = Next(tool="eval_run", why="Nothing was spent. Repeat the call without dry_run.")
@@ -111,6 +102,9 @@ async def run_eval(
         env=env_to_store(eval, env),
         arms={BASELINE: {}},
         metric=spec.optimize.metric,
+        unlisted=split.held_out(read.cases, spec.optimize.held_out, spec.optimize.seed)
+        if sealed
+        else [],
     )
     run, folder = Run(header, cases), run_folder(spec.name, header.id)
 
@@ -141,7 +135,7 @@ async def run_eval(
 
 def run_status(store: Store, folder: str) -> RunResult:
     """An ordinary run's result, compared with the one before it."""
-    id = folder.rpartition("/")[2]
+    id = id_of(folder)
     if other := holder(store.files, folder):
         return RunResult(id=id, state="running", next=Next.wait(id), progress=other.progress)
     run = store.run(folder)
@@ -150,7 +144,7 @@ def run_status(store: Store, folder: str) -> RunResult:
         state: State = "failed" if header.error else "interrupted"
         next = Next(tool="eval_run", why="A run is never resumed. Run the eval again.")
         return RunResult(id=id, state=state, next=next, error=header.error)
-    hidden = store.held_out_wordings()
+    hidden = held_out_wordings(store)
     run.cases = [case for case in run.cases if case.wording not in hidden]
     earlier = _latest(store, header.eval, before=header.started)
     change = earlier and compare_runs(*earlier, run, store.catalog(folder), header.metric)
@@ -160,6 +154,8 @@ def run_status(store: Store, folder: str) -> RunResult:
 def _result(run: Run, change: Change | None, metric: Metric, warnings: list[str]) -> RunResult:
     results = run.results(BASELINE)
     failed = [case for case in run.cases if not passes(case, results[case.id])]
+    unlisted = set(run.header.unlisted)
+    listed = [case for case in failed if case.id not in unlisted][:FAILURES_SHOWN]
     result = RunResult(
         id=run.header.id,
         state="finished",
@@ -170,7 +166,7 @@ def _result(run: Run, change: Change | None, metric: Metric, warnings: list[str]
         score=float(mean([score(results[case.id], metric) for case in run.cases])),
         cases=len(run.cases),
         failed=len(failed),
-        failures=[failure(case, results[case.id]) for case in failed[:FAILURES_SHOWN]],
+        failures=[failure(case, results[case.id]) for case in listed],
         spent=spent(run.scored, run.usage),
     )
     if change:
@@ -181,8 +177,8 @@ def _result(run: Run, change: Change | None, metric: Metric, warnings: list[str]
             gain=change.comparison.gain,
             regression=change.regression,
             p_worse=float(change.comparison.p_worse),
-            fixed=[pair.case.id for pair in change.comparison.fixed],
-            broken=[pair.case.id for pair in change.comparison.broken],
+            fixed=[p.case.id for p in change.comparison.fixed if p.case.id not in unlisted],
+            broken=[p.case.id for p in change.comparison.broken if p.case.id not in unlisted],
             tools_added=change.tools_added,
             tools_removed=change.tools_removed,
         )

@@ -15,7 +15,7 @@ from toolhone.loop.rounds import (
     rules_of,
     run_round,
 )
-from toolhone.loop.status import require_baseline
+from toolhone.loop.state import require_baseline
 from toolhone.loop.step import Step, stepping
 from toolhone.loop.summary import summarize
 from toolhone.loop.workspace import Workspace
@@ -29,7 +29,7 @@ from toolhone.values import Json, digest
 async def propose(
     workspace: Workspace, id: str, draft_only: bool = False, dry_run: bool = False
 ) -> Result:
-    async with stepping(workspace, id, "propose") as step:
+    async with stepping(workspace, id, "propose", dry_run) as step:
         history = step.history
         require_open(history)
         require_baseline(history)

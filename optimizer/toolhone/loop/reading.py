@@ -11,9 +11,10 @@ from toolhone.inputs.cases import HELD_OUT, Case
 from toolhone.inputs.catalog import Catalog
 from toolhone.inputs.evals import Eval
 from toolhone.inputs.spec import ProgramOptions, Retrieve, Spec
+from toolhone.record.files import FOLDER
 from toolhone.record.formats import Measure, MeasuredOn, Regime
-from toolhone.record.store import Store
-from toolhone.secrets import VARIABLE, redact
+from toolhone.record.store import CASES, Store
+from toolhone.secrets import VARIABLE, looks_secret, redact
 from toolhone.values import Json, digest
 
 _WITHOUT_EFFECT = {"timeout", "retries", "api_key_env", "price"}
@@ -49,16 +50,18 @@ def reading(store: Store, eval: Eval, catalog: Catalog, most_added: int | None =
                 ]
             )
         )
-    if not eval.spec.judges and any(case.judges for case in cases):
-        raise InputError('Some cases have a rubric. Name a model for them under "judges".')
     warnings = [*eval.warnings, *catalog.warnings(), *warnings]
     return Reading(eval, catalog, cases, _measure(eval, cases, len(added)), warnings)
 
 
 def all_cases(eval: Eval, catalog: Catalog, added: list[Json]) -> tuple[list[Case], list[str]]:
     """The eval's own, and those that an agent added to it."""
-    entries = [*eval.spec.cases, {"cases": added}]
-    return read_cases(entries, eval.folder, catalog, any(j.rubric for j in eval.spec.judges))
+    entries = [*eval.spec.cases, {"name": f"{FOLDER}/{eval.spec.name}/{CASES}", "cases": added}]
+    judges = eval.spec.judges
+    cases, warnings = read_cases(entries, eval.folder, catalog, any(j.rubric for j in judges))
+    if not judges and any(case.judges for case in cases):
+        raise InputError('Some cases have a rubric, but the eval has no model under "judges".')
+    return cases, warnings
 
 
 def _measure(eval: Eval, cases: list[Case], added: int) -> Measure:
@@ -71,6 +74,10 @@ def _measure(eval: Eval, cases: list[Case], added: int) -> Measure:
         "trials": spec.trials,
         "execute": spec.execute,
     }
+    if isinstance(spec.client, ProgramOptions):
+        # A key may be rotated in the middle of an optimization; a model's name may not.
+        own = {name: value for name, value in spec.client.env.items() if not looks_secret(name)}
+        filled["client"] |= {"env": own} if own else {}
     settings = as_written(filled, eval.written)
     variables = None
     if settings != filled:

@@ -80,27 +80,41 @@ class Cases(BaseModel):
     held_out: int
 
 
-class Result(BaseModel):
+class Answer(BaseModel):
+    """What the results of an optimization's steps and of an ordinary run share."""
+
     id: str | None
-    """None for a dry run of start."""
+    """None for a dry run that would make one."""
     state: State
     next: Next
     measured_on: MeasuredOn | None = None
     warnings: list[str] = []
-    eval: str | None = None
     error: str | None = None
     progress: Progress | None = None
     price: Price | None = None
     """For a dry run."""
+    metric: str | None = None
+    spent: Spent | None = None
+    reports: dict[str, str] = {}
+    """Paths, by file name."""
+
+    def to_json(self) -> Json:
+        """Without the fields that do not apply yet."""
+        data = self.model_dump(mode="json")
+        always = {"id", "measured_on", "warnings", "candidates"}
+        always |= {"winner", "gain"} if data.get("recommendation") else set()
+        return {k: v for k, v in data.items() if k in always or v not in (None, [], {})}
+
+
+class Result(Answer):
+    eval: str | None = None
     draft: list[Json] | None = None
     """The proposer's candidates, where only a draft was wanted."""
-    metric: str | None = None
     cases: Cases | None = None
     baseline: float | None = None
     """Its score on the seen cases."""
     power: Power | None = None
     variants_left: int | None = None
-    spent: Spent | None = None
     candidates: list[CandidateResult] = []
     leader: str | None = None
     """The candidate that finish would test."""
@@ -115,13 +129,3 @@ class Result(BaseModel):
     """The baseline's and the winner's scores on the cases that `gain` comes from."""
     confirmations: list[ConfirmationResult] = []
     diagnosis: list[Finding] = []
-    reports: dict[str, str] = {}
-    """Paths, by file name."""
-
-    def to_json(self) -> Json:
-        """Without the fields that do not apply yet."""
-        always = {"id", "measured_on", "warnings", "candidates"}
-        if self.recommendation:
-            always |= {"basis", "winner", "gain"}
-        data = self.model_dump(mode="json")
-        return {k: v for k, v in data.items() if k in always or v not in (None, [], {})}

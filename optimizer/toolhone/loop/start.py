@@ -15,11 +15,14 @@ from toolhone.inputs.evals import Source
 from toolhone.inputs.spec import LlmProposer, Optimize
 from toolhone.inputs.validation import validated
 from toolhone.loop.budget import Meter
+from toolhone.loop.exposure import opened_cases
+from toolhone.loop.holding import holding
 from toolhone.loop.reading import Reading, as_written, reading
 from toolhone.loop.result import Cases, Next, Result
-from toolhone.loop.rounds import catch_up, opening_trials
+from toolhone.loop.stages import catch_up, opening_trials
 from toolhone.loop.state import stored_position
-from toolhone.loop.step import Step, env_to_store, holding, stepping, stored_env
+from toolhone.loop.step import Step, stepping
+from toolhone.loop.stored_env import env_to_store, stored_env
 from toolhone.loop.summary import running, summarize
 from toolhone.loop.workspace import Workspace
 from toolhone.record import mirror
@@ -42,6 +45,8 @@ class StartOptions:
     race: bool | None = None
     allow_no_calls: bool | None = None
     env: str | None = None
+    variant: str | None = None
+    """For an eval that comes from `from_id`."""
     from_id: str | None = None
     """An earlier optimization, whose candidates are tried first and whose seen cases stay seen."""
 
@@ -54,7 +59,7 @@ async def start(
 ) -> Result:
     store, options = workspace.store, options or StartOptions()
     if source is None and options.from_id:
-        source = store.record(store.find(options.from_id)).setup.source
+        source, options = _as_before(store.record(store.find(options.from_id)).setup, options)
     if source is None:
         raise InputError('Give an eval: a file, or "demo".')
     if source.kind == "inline" and options.env not in (None, "local"):
@@ -90,6 +95,13 @@ async def start(
     return summarize(store, step.history, [again, *step.warnings])
 
 
+def _as_before(setup: Setup, options: StartOptions) -> tuple[Source, StartOptions]:
+    """With no eval given, the earlier one's is used, and so are its options."""
+    source = setup.source.model_copy(update={"variant": options.variant or setup.source.variant})
+    given = {name: value for name, value in vars(options).items() if value is not None}
+    return source, StartOptions(**setup.overrides | given)
+
+
 def _planned(workspace: Workspace, source: Source, read: Reading, options: StartOptions) -> History:
     spec, catalog = read.eval.spec, read.catalog
     given = {k: v for k, v in vars(options).items() if k in Optimize.model_fields and v is not None}
@@ -102,19 +114,18 @@ def _planned(workspace: Workspace, source: Source, read: Reading, options: Start
     check_ignore_drift(read.eval, catalog)
     store = workspace.store
     earlier = store.history(store.find(options.from_id)) if options.from_id else None
-    known = (
-        {case.wording for case in store.opened_cases(store.find(earlier.record.id))}
-        if earlier
-        else set()
-    )
+    opened = opened_cases(store, store.find(earlier.record.id)) if earlier else []
+    known = {case.wording for case in opened}
     held_out = split.held_out(read.cases, own.held_out, own.seed, known)
     if len(held_out) == len(read.cases):
         raise InputError("Every case is held out. Remove the held-out tag from most of them.")
     rules = Rules(catalog, editable, client=spec.client.type)
-    carried, left = _carried(earlier, rules, own.max_variants) if earlier else ([], [])
+    carried, left = _carried(earlier, rules, max(1, own.max_variants - 1)) if earlier else ([], [])
     if own.held_out and not held_out:
-        why = "were all opened earlier" if known else f"are fewer than {split.FEWEST_TO_SPLIT}"
-        left.append(f"No case is held out, since they {why}. Add new cases to reach apply.")
+        left.append(
+            f"No case is held out. That takes {split.FEWEST_TO_SPLIT} or more, with enough that "
+            "no earlier optimization opened. Add new cases to reach apply."
+        )
     model = spec.proposer.model if isinstance(spec.proposer, LlmProposer) else None
     setup = Setup(
         **own.model_dump(exclude={"editable", "held_out"}),
@@ -126,6 +137,7 @@ def _planned(workspace: Workspace, source: Source, read: Reading, options: Start
         env=env_to_store(read.eval, options.env),
         base_text=read.eval.base_text,
         proposer_model=as_written({"model": model}, read.eval.written.get("proposer"))["model"],
+        overrides=given,
         carried_from=options.from_id,
         carried=carried,
         warnings=[*read.warnings, *left],
@@ -137,7 +149,7 @@ def _planned(workspace: Workspace, source: Source, read: Reading, options: Start
 
 
 def _carried(earlier: History, rules: Rules, most: int) -> tuple[list[Candidate], list[str]]:
-    """The earlier candidates, best first, and a warning for each that no longer fits."""
+    """The best `most` earlier candidates, and a warning for each that no longer fits."""
     ranked = sorted(
         standings(earlier), key=lambda s: (s.status != "allowed", -(s.seen.net if s.seen else 0))
     )

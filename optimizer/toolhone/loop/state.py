@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from toolhone.errors import InputError
 from toolhone.loop.result import State
 from toolhone.record.formats import Record, RunHeader, Stage
+from toolhone.record.history import History
 from toolhone.record.store import Store, run_folder
 
 
@@ -40,3 +42,16 @@ def position(record: Record, header: Callable[[str], RunHeader]) -> Position:
 def stored_position(store: Store, record: Record) -> Position:
     """Without reading a trial."""
     return position(record, lambda id: store.header(run_folder(record.eval, id)))
+
+
+def require_baseline(history: History) -> None:
+    if not history.complete(history.record.baseline):
+        raise InputError(
+            f"The baseline of {history.record.id} is incomplete. "
+            "Wait for it if it is running; otherwise use retry, or start again."
+        )
+
+
+def has_verdict(history: History) -> bool:
+    finish = history.record.finish
+    return finish is not None and (not finish.runs or history.complete(finish) is not None)

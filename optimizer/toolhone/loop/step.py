@@ -1,32 +1,24 @@
-"""A step in progress: it holds the optimization, reports progress and can be cancelled."""
+"""A step in progress on one optimization."""
 
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 
-import anyio
-import anyio.to_thread
-from pydantic import BaseModel
-
 from toolhone.candidates.edits import BASELINE, Candidate
-from toolhone.errors import InfrastructureError, InputError, RecordError, StepCancelled, root_cause
+from toolhone.errors import InputError
 from toolhone.inputs.cases import Case
 from toolhone.inputs.evals import Eval, Source
-from toolhone.inputs.spec import Env
-from toolhone.inputs.validation import validated
 from toolhone.loop.budget import Meter
-from toolhone.loop.collect import Collection, Plan, seal
+from toolhone.loop.collect import Collection, Plan, keep, seal
 from toolhone.loop.drift import verify
-from toolhone.loop.reading import as_written
+from toolhone.loop.holding import holding
+from toolhone.loop.stored_env import stored_env
 from toolhone.loop.workspace import Workspace
 from toolhone.record import holder, mirror
 from toolhone.record.formats import Confirmation, Measure, Role, RunHeader, Stage
 from toolhone.record.history import History, Run
 from toolhone.record.store import new_id, optimization_folder, run_folder
-from toolhone.secrets import expand
 from toolhone.values import Json
-
-_TICK_SECONDS = 0.2
 
 
 @dataclass
@@ -57,8 +49,13 @@ class Step:
         """Close any run that has all of its trials but missed its closing check."""
         for stage in self.history.record.stages:
             for run in (self.history.runs[id] for id in stage.runs):
-                if run.header.status == "collected":
-                    await self._seal(stage, run)
+                if run.header.status != "collected" or getattr(stage, "abandoned", False):
+                    continue
+                # A confirmation that cannot be checked stays pending, so that finish can drop it.
+                with suppress(InputError) if isinstance(stage, Confirmation) else nullcontext():
+                    # Drift found this late may have come after the run, and can yet be undone.
+                    await self._check(stage)
+                    keep(self.workspace.store, run, self._moved)
                     self.settled = True
 
     async def run(
@@ -103,7 +100,7 @@ class Step:
         self.eval = None
         collection = Collection(store, eval, env, catalog, cases, meter, self.progress)
         await collection.collect(run, plan, begun)
-        await self._seal(stage, run)
+        await seal(store, run, lambda: self._check(stage))
 
     async def upload(self) -> None:
         """Failed attempts go too: the record names them, so its copy would not open without."""
@@ -113,13 +110,10 @@ class Step:
         with suppress(InputError):  # an eval that no longer loads names no store
             self.warnings += await mirror.upload(self.workspace.store.files, self.load(), runs, own)
 
-    async def _seal(self, stage: Stage, run: Run) -> None:
-        async def check() -> list[str]:
-            eval, self._moved = await self._verify(stage)
-            self.eval = None if isinstance(stage, Confirmation) else eval
-            return self._moved
-
-        await seal(self.workspace.store, run, check)
+    async def _check(self, stage: Stage) -> list[str]:
+        eval, self._moved = await self._verify(stage)
+        self.eval = None if isinstance(stage, Confirmation) else eval
+        return self._moved
 
     async def _verify(self, stage: Stage | None) -> tuple[Eval, list[str]]:
         advice = f"Undo the change, or start anew from {self.history.record.id}."
@@ -138,60 +132,15 @@ class Step:
         )
 
 
-class _HasEnv(BaseModel):
-    env: Env
-
-
-def env_to_store(eval: Eval, name: str | None) -> Json:
-    """The eval's environment with its options, or another type of environment with none."""
-    if name is None or name == eval.spec.env.type:
-        return dict(as_written(eval.spec.env.model_dump(), eval.written.get("env")))
-    return validated(_HasEnv, {"env": {"type": name}}, "start").env.model_dump()
-
-
-def stored_env(stored: Json, eval: Eval) -> Env:
-    # A secret typed into the options is masked in the record, but is still in the eval.
-    if stored == env_to_store(eval, None):
-        return eval.spec.env
-    return validated(_HasEnv, {"env": expand(stored)}, "the stored environment").env
-
-
 @asynccontextmanager
-async def stepping(workspace: Workspace, id: str, name: str) -> AsyncIterator[Step]:
+async def stepping(
+    workspace: Workspace, id: str, name: str, dry_run: bool = False
+) -> AsyncIterator[Step]:
     folder = workspace.store.find(id)
     async with holding(workspace, folder, name) as progress:
         step = Step(workspace, workspace.store.history(folder, to_change=True), progress)
-        await step.settle()
+        if not dry_run:
+            await step.settle()
         yield step
-        await step.upload()
-
-
-@asynccontextmanager
-async def holding(workspace: Workspace, folder: str, name: str) -> AsyncIterator[holder.Progress]:
-    files = workspace.store.files
-    own = holder.Holder(request=workspace.request, progress=holder.Progress(step=name))
-
-    async def watch() -> None:
-        published = None
-        while not holder.is_cancelled(files, folder, own):
-            if own.progress != published:
-                published = own.progress.model_copy()
-                workspace.on_progress(published)
-                with suppress(RecordError):  # progress is not worth a run
-                    holder.publish(files, folder, own)
-            await anyio.sleep(_TICK_SECONDS)
-        raise StepCancelled(f"The {name} step was cancelled. Complete runs are kept.")
-
-    with holder.hold(files, folder, own):
-        try:
-            async with anyio.create_task_group() as group:
-                group.start_soon(watch)
-                yield own.progress
-                group.cancel_scope.cancel()
-        except BaseExceptionGroup as errors:
-            error = root_cause(errors)
-            if isinstance(error, InfrastructureError) and name != "run":
-                id = folder.rpartition("/")[2]
-                again = "Repeat the step" if name in ("start", "finish") else "Use retry"
-                error.args = (f"{error}\nOptimization {id} is kept. {again} once that is mended.",)
-            raise error from error.__cause__
+        if not dry_run:
+            await step.upload()

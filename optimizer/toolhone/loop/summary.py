@@ -13,7 +13,7 @@ from toolhone.loop.result import (
     Spent,
     Winner,
 )
-from toolhone.loop.state import Position, position
+from toolhone.loop.state import Position, has_verdict, position
 from toolhone.record.formats import Confirmation, Finish, Record, Round
 from toolhone.record.history import History
 from toolhone.record.holder import Holder
@@ -49,8 +49,7 @@ def summarize(
     record, setup = history.record, history.record.setup
     at = position(record, lambda id: history.runs[id].header)
     baseline = history.complete(record.baseline)
-    closed = record.finish is not None and at.unfinished is not record.finish
-    verdict = verdict or (decide(history) if closed else None)
+    verdict = verdict or (decide(history) if has_verdict(history) else None)
     field = verdict.standings if verdict else standings(history)
     leading = None if record.finish else leader(history, field)
     result = Result(
@@ -147,9 +146,12 @@ def _next(history: History, at: Position, leading: Standing | None, tried: int) 
     if isinstance(at.unfinished, Finish):
         why = "The held-out run is incomplete. This runs it in full."
         return Next(tool="optimize_finish", arguments=id, why=why)
+    if isinstance(at.unfinished, Round) and at.error and len(at.unfinished.runs) > 1:
+        why = "The round has failed again; see `error`. Retry only once that is mended, or finish."
+        return Next(tool="optimize_finish", arguments=id, why=why)
     if at.unfinished:
         what = "round" if isinstance(at.unfinished, Round) else "start"
-        why = f"The {what} is incomplete. This runs it in full, and keeps every complete run."
+        why = f"The {what} is incomplete. This completes it, and repeats no complete run."
         return Next(tool="optimize_try", arguments=id | {"retry": True}, why=why)
     if at.state == "failed":
         return Next(tool="optimize_propose", arguments=id, why="The proposer failed. Ask it again.")

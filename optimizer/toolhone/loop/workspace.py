@@ -28,7 +28,7 @@ class Workspace:
     def storable(self, source: Source) -> Source:
         """Without secrets, and relative to the root so that a project can move."""
         update: dict[str, object] = {}
-        if redact(source.document) != source.document:
+        if source.kind == "dict" and redact(source.document) != source.document:
             update["document"] = None
         if source.path and self.store.root and Path(source.path).is_relative_to(self.store.root):
             update["path"] = Path(source.path).relative_to(self.store.root).as_posix()

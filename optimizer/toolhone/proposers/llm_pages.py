@@ -151,7 +151,7 @@ class Layout:
             text = tried.tools.get(key, {}).get("description")
             if not text or text == self._catalog.by_key[key].description:
                 continue
-            broke = [start.cases[name] for name in tried.broke if name in start.cases]
+            broke = [start.cases[name] for name in tried.broken if name in start.cases]
             score = tried.scores.get(key)
             line = {
                 "description": clip(text, _OTHER_TEXT_CHARS * 2),

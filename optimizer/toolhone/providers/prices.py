@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
-from toolhone.inputs.spec import ModelOptions, Price
+from toolhone.inputs.spec import ModelOptions, Rates
 from toolhone.trials.trial import Usage
 
 _PER = 1_000_000
@@ -53,7 +53,7 @@ def _usd(provider: str, options: ModelOptions, tokens: Tokens) -> float | None:
     return float(genai_prices.calc_price(usage, options.model, provider_id=seller).total_price)
 
 
-def _at(price: Price, tokens: Tokens) -> float:
+def _at(price: Rates, tokens: Tokens) -> float:
     cached = price.input if price.cached_input is None else price.cached_input
     fresh = tokens.input - tokens.cache_read - tokens.cache_write
     at_input_price = fresh + tokens.cache_write * _CACHE_WRITE_MARKUP

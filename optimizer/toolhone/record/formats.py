@@ -49,6 +49,9 @@ class Measure(Stored):
     deterministic: bool
     on: MeasuredOn
 
+    def same_client(self, other: "Measure") -> bool:
+        return bool(self.settings["client"] == other.settings["client"])
+
 
 class RunHeader(Stored):
     """A run's run.json. Beside it are catalog.json and trials.jsonl."""
@@ -74,6 +77,8 @@ class RunHeader(Stored):
     """The candidates that racing stopped on purpose, and why."""
     moved: list[str] = []
     """Tools under ignore_drift whose live text was not the baseline's."""
+    unlisted: list[str] = []
+    """For an ordinary run over MCP: the cases that an optimization would hold out."""
     trials: int = 0
     """The lines in trials.jsonl, once the run has ended."""
     usage: Json = {}
@@ -95,6 +100,8 @@ class Setup(Stored):
     base_text: dict[str, Json] = {}
     """The base variant's tool text, which is part of the baseline."""
     proposer_model: str | None = None
+    overrides: Json = {}
+    """The options that start was given, in place of the eval's."""
     carried_from: str | None = None
     carried: list[Candidate] = []
     warnings: list[str] = []

@@ -76,6 +76,11 @@ class History:
         return [candidate for round in self.tried_rounds for candidate in round.candidates]
 
     @property
+    def waiting(self) -> list[Candidate]:
+        """Candidates carried over from an earlier optimization, until the first round runs them."""
+        return [] if self.tried_rounds else self.record.setup.carried
+
+    @property
     def room(self) -> int:
         return self.record.setup.max_variants - len(self.tried)
 

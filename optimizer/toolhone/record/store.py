@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
@@ -45,6 +45,10 @@ def run_folder(eval: str, id: str) -> str:
     return f"{eval}/runs/{id}"
 
 
+def id_of(folder: str) -> str:
+    return folder.rpartition("/")[2]
+
+
 class Store:
     def __init__(self, root: Path | None) -> None:
         """With no root, everything stays in memory."""
@@ -79,7 +83,7 @@ class Store:
         for name in self.files.folders("") if _ID.fullmatch(id) else ():
             if self._exists(f"{optimization_folder(name, id)}/{RECORD}"):
                 return optimization_folder(name, id)
-        known = [folder.rpartition("/")[2] for folder in self.optimizations()]
+        known = [id_of(folder) for folder in self.optimizations()]
         raise InputError(f"No optimization has the id {shown(id)}. {nearest(id, known)}")
 
     def create(self, record: Record, catalog: Catalog, cases: Sequence[Case]) -> None:
@@ -113,26 +117,6 @@ class Store:
         runs = {id: self.run(run_folder(record.eval, id)) for id in ids}
         cases = self.cases(folder, record.setup.measure.case_count)
         return History(record, self.catalog(folder), cases, runs)
-
-    def opened_cases(self, folder: str) -> list[Case]:
-        """The cases of an optimization that someone may have read, or read the results of."""
-        record = self.record(folder)
-        sealed = set() if record.finish and record.finish.runs else set(record.setup.held_out)
-        cases = self.cases(folder, record.setup.measure.case_count)
-        for own in record.confirmations:
-            cases += self.cases(run_folder(record.eval, own.runs[0]), own.measure.case_count)
-        return [case for case in cases if case.id not in sealed or record.confirmations]
-
-    def held_out_wordings(self) -> set[str]:
-        """The requests that any open optimization holds out."""
-        hidden = set()
-        for folder in self.optimizations():
-            with suppress(RecordError):
-                record = self.record(folder)
-                if not record.finish and (ids := set(record.setup.held_out)):
-                    cases = self.cases(folder, record.setup.measure.case_count)
-                    hidden |= {case.wording for case in cases if case.id in ids}
-        return hidden
 
     def catalog(self, folder: str) -> Catalog:
         return self._parsed(f"{folder}/{CATALOG}", lambda data: Catalog.from_json(json.loads(data)))

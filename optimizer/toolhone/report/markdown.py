@@ -17,12 +17,12 @@ _FIXED_SHOWN = 30
 
 
 def recommendation(history: History, verdict: Verdict) -> str:
+    text, cases = list(_text(history, verdict)), list(_cases(verdict))
     blocks = [
         *_verdict(history, verdict),
         *_bullets("Warnings", cautions(history, verdict)),
         *_bullets("Diagnosis", [finding.text for finding in diagnose(history, verdict)]),
-        *_text(history, verdict),
-        *_cases(verdict),
+        *(text + cases if verdict.recommendation == "apply" else cases + text),
         *_candidates(history, verdict),
     ]
     return "\n\n".join(blocks) + "\n"
@@ -37,7 +37,7 @@ def _verdict(history: History, verdict: Verdict) -> Iterator[str]:
     facts = []
     if verdict.winner and (own := verdict.measured):
         facts += [
-            f"Winner: {verdict.winner.candidate.id}",
+            f"Best candidate: {verdict.winner.candidate.id}",
             f"Gain: {interval(own.gain)}, {BASES[verdict.basis]}",
             f"{record.setup.metric}: {own.before:.1%} before, {own.after:.1%} after",
         ]
@@ -58,9 +58,12 @@ def _verdict(history: History, verdict: Verdict) -> Iterator[str]:
 def _text(history: History, verdict: Verdict) -> Iterator[str]:
     if verdict.winner is None:
         return
-    proved = verdict.recommendation == "apply"
-    yield "## The text to paste" if proved else "## The winner's text (not proved)"
-    yield "It was measured as a whole, so use all of it or none. patch.json holds the same."
+    if verdict.recommendation == "apply":
+        yield "## The text to paste"
+        yield "It was measured as a whole, so use all of it or none. patch.json holds the same."
+    else:
+        yield "## The best candidate's text"
+        yield f"The verdict is {verdict.recommendation}, so this and patch.json are for reference."
     if history.record.setup.base_text:
         yield "It goes on top of the base variant's text."
     for edit in edits(history.catalog, verdict.winner.candidate.tools):
@@ -91,7 +94,7 @@ def _case_table(title: str, pairs: Sequence[Pair], most: int) -> Iterator[str]:
         for pair in pairs[:most]
     ]
     if rows:
-        yield _table(("case", "request", "expects", "failure"), rows)
+        yield _table(("case", "request", "expects", "the failing trial"), rows)
 
 
 def _candidates(history: History, verdict: Verdict) -> Iterator[str]:
@@ -112,7 +115,9 @@ def _candidates(history: History, verdict: Verdict) -> Iterator[str]:
     if rows:
         yield "## Candidates"
         yield "These figures are from the seen cases, which the candidates were written from."
-        yield _table(("id", "status", "gain", "fixed", "broken", "tokens", "hypothesis"), rows)
+        yield _table(
+            ("id", "on seen cases", "gain", "fixed", "broken", "tokens", "hypothesis"), rows
+        )
 
 
 def _bullets(title: str, lines: Sequence[str]) -> Iterator[str]:

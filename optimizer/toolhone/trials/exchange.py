@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Protocol
 
 from toolhone import limits
+from toolhone.errors import InputError
 from toolhone.inputs.cases import Case
 from toolhone.inputs.catalog import Catalog, Tool
+from toolhone.inputs.documents import checked
 from toolhone.inputs.servers import Servers
 from toolhone.inputs.spec import Execute
+from toolhone.secrets import redact
 from toolhone.trials.grading import awaits_calls, overstepped
 from toolhone.trials.trial import NO_USAGE, Call, Usage
-from toolhone.values import Json
+from toolhone.values import Json, clip
 
 NEUTRAL_REPLY = "The call was received. It has no further output."
 
@@ -50,9 +54,9 @@ class Exchange:
         if tool is not None and len(self.tools) < len(self.catalog.tools):
             tool = tool if any(offered is tool for offered in self.tools) else None
         # A name that this arm does not offer, such as a renamed tool's old one, must not pass.
-        key = tool.key if tool else f"{name} (not on offer)"
+        key = tool.key if tool else f"{clip(storable(name), 200)} (not on offer)"
         if len(self.calls) < limits.CALLS_PER_TRIAL:
-            self.calls.append(Call(key, arguments if isinstance(arguments, dict) else None))
+            self.calls.append(Call(key, _as_object(arguments)))
         return tool
 
     async def call(self, name: str, arguments: object) -> Json:
@@ -90,6 +94,17 @@ class Exchange:
 class Client(Protocol):
     async def __call__(self, exchange: Exchange, /) -> None:
         """Pick tools for `exchange.input`. Raise InfrastructureError for what is not a miss."""
+
+
+def storable(text: str) -> str:
+    """A client's text with no secret, and no half of a surrogate pair, which JSON cannot carry."""
+    return redact(text).encode(errors="replace").decode()
+
+
+def _as_object(arguments: object) -> Json | None:
+    with suppress(InputError):
+        return checked(arguments, "arguments") if isinstance(arguments, dict) else None
+    return None
 
 
 def _result(text: str, is_error: bool = False) -> Json:

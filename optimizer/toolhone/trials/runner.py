@@ -13,7 +13,6 @@ from toolhone.candidates.edits import applied
 from toolhone.clients import open_client
 from toolhone.errors import (
     InfrastructureError,
-    InputError,
     ModelRefusal,
     PermanentError,
     root_cause,
@@ -24,7 +23,7 @@ from toolhone.inputs.evals import Eval
 from toolhone.inputs.servers import Servers
 from toolhone.inputs.spec import ModelClient, Retrieve, Spec
 from toolhone.secrets import redact
-from toolhone.trials.exchange import Client, Exchange
+from toolhone.trials.exchange import Client, Exchange, storable
 from toolhone.trials.grading import grade
 from toolhone.trials.trial import NO_USAGE, Call, Job, Trial, Usage
 from toolhone.values import Json, clip
@@ -92,8 +91,6 @@ class Runner:
             self._search = Search(spec.ranking)
 
     async def run(self, unit: Unit, ledger: Ledger) -> None:
-        if self._judges is None and any(case.judges for case in unit.cases.values()):
-            raise InputError('Some cases have "judges", but the eval has no "judges" model.')
         for arm in dict.fromkeys(job.arm for job in unit.jobs):
             if arm not in self._catalogs:
                 self._catalogs[arm] = applied(self._baseline, unit.arms[arm])
@@ -169,19 +166,19 @@ class Runner:
             last = attempts[-1]
             result = grade(case, last.calls, last.answer)
         except InfrastructureError as error:
-            reason = clip(redact(str(error)), 3000)
+            reason = clip(storable(str(error)), 3000)
             return Trial(*job, passed=None, reason=reason, usage=_usage(attempts)), error
         reason = result.reason or objection
         retrieved = reason and isinstance(self._spec.ranking, Retrieve)
         return Trial(
             *job,
             passed=not reason,
-            reason=redact(reason),
-            calls=tuple(Call(redact(call.name), redact(call.arguments)) for call in last.calls),
+            reason=storable(reason),
+            calls=tuple(Call(call.name, redact(call.arguments)) for call in last.calls),
             recall=result.recall,
             precision=result.precision,
             retrieved=tuple(tool.key for tool in tools) if retrieved else None,
-            answer=clip(redact(last.answer), _ANSWER_CHARS),
+            answer=clip(storable(last.answer), _ANSWER_CHARS),
             usage=_usage(attempts),
             facts=redact(last.facts),
         ), None

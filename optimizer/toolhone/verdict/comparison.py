@@ -1,5 +1,6 @@
 """Steps 3 and 4 on one set of cases: the baseline against one candidate."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -25,12 +26,21 @@ class Comparison:
         return sum(pair.change for pair in self.pairs)
 
     @cached_property
+    def _changes(self) -> list[Number]:
+        """Copies of one request are one piece of evidence, so they flip together."""
+        by_request: dict[str, Number] = defaultdict(int)
+        for pair in self.pairs:
+            if pair.change:
+                by_request[pair.case.wording] += pair.change
+        return list(by_request.values())
+
+    @cached_property
     def p(self) -> Fraction:
-        return statistics.sign_flip_p(pair.change for pair in self.pairs)
+        return statistics.sign_flip_p(self._changes)
 
     @cached_property
     def p_worse(self) -> Fraction:
-        return statistics.sign_flip_p(-pair.change for pair in self.pairs)
+        return statistics.sign_flip_p(-change for change in self._changes)
 
     @cached_property
     def gain(self) -> Gain:

@@ -14,7 +14,7 @@ from toolhone.verdict.routing import Routing
 # The gap that Zhou et al. (arXiv 2606.30775) saw for tools whose scopes overlap.
 _SEEN_GAIN = 0.2
 _HELD_OUT_GAIN = 0.05
-_FEWEST_CASES = 5
+_FEWEST_CASES = 8
 _STILL_CONFUSED = 0.25
 """Mix-ups with the one rival, as a share of the tool's cases. Fewer would name it by chance."""
 
@@ -41,19 +41,20 @@ def _overlaps(verdict: Verdict) -> list[Finding]:
         return []
     (seen_before, seen_after), (before, after) = routings(seen), routings(held)
     cases = Counter(tool for pair in held.pairs for tool in set(pair.case.required))
-    findings = []
+    findings: list[Finding] = []
     for tool in sorted(tool for tool, count in cases.items() if count >= _FEWEST_CASES):
         on_seen = _f1(seen_after, tool) - _f1(seen_before, tool)
         on_held = _f1(after, tool) - _f1(before, tool)
         rival = after.rivals.get(tool)
         mixed_up = after.flows.get((tool, rival), 0) + after.flows.get((rival, tool), 0)
         stuck = on_held < _HELD_OUT_GAIN and mixed_up >= max(2, _STILL_CONFUSED * cases[tool])
-        if on_seen > _SEEN_GAIN and stuck and rival:
+        told = any((own.tool, own.rival) == (rival, tool) for own in findings)
+        if on_seen > _SEEN_GAIN and stuck and rival and not told:
             text = (
                 f"{tool} gained {on_seen * 100:.0f} points of F1 on seen cases but "
                 f"{round(on_held * 100)} on its {cases[tool]} held-out ones, where it is still "
-                f"confused with {rival}. That is the mark of overlapping scope, and wording won't "
-                "fix it: merge the two, or redraw the line between them."
+                f"confused with {rival}. Unless a stray word explains that, their scopes "
+                "overlap and wording won't fix it: merge them, or redraw the line between them."
             )
             findings.append(Finding(tool=tool, rival=rival, text=text))
     return findings

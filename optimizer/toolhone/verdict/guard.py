@@ -39,14 +39,14 @@ class Guard:
 
     def objections(self, pairs: Sequence[Pair]) -> list[str]:
         """Why the candidate is disqualified. Empty if it is allowed."""
-        return [*self._regressions(pairs), *_worse_tools(pairs), *self._stray_calls(pairs)]
+        return [*self._regressions(pairs), *worse_tools(pairs), *self._stray_calls(pairs)]
 
     def _regressions(self, pairs: Sequence[Pair]) -> Iterator[str]:
         broken = self.broken(pairs)
         if protected := [pair.case.id for pair in broken if pair.group == "protected"]:
             yield f"it breaks {len(protected)} tagged regression ({listed(protected, 5)})"
         lost, inferred = len(broken) - len(protected), sum(p.group == "inferred" for p in pairs)
-        if lost > Fraction(str(self.max_regression)) * inferred:
+        if lost > allowance(self.max_regression, inferred):
             yield (
                 f"it breaks {lost} of the {inferred} cases that passed, "
                 f"more than max_regression ({self.max_regression:.0%})"
@@ -75,12 +75,17 @@ class Guard:
         return new - pair.case.allowed if pair.case.triggered else new & set(pair.case.forbid)
 
 
+def allowance(max_regression: float, inferred: int) -> int:
+    """How many inferred cases a candidate may break."""
+    return int(Fraction(str(max_regression)) * inferred)
+
+
 def _fell(pair: Pair) -> bool:
     """Whether a regression case's pass share fell by half or more."""
     return pair.group is not None and 0 < score(pair.before) >= 2 * score(pair.after)
 
 
-def _worse_tools(pairs: Sequence[Pair]) -> Iterator[str]:
+def worse_tools(pairs: Sequence[Pair]) -> Iterator[str]:
     losses: dict[str, list[Number]] = defaultdict(list)
     for pair in pairs:
         for tool in set(pair.case.required) or ["requests that need no tool"]:

@@ -7,6 +7,7 @@ from typing import Literal
 from toolhone.record.formats import Confirmation
 from toolhone.record.history import History
 from toolhone.verdict.comparison import Comparison, guard_of
+from toolhone.verdict.guard import worse_tools
 from toolhone.verdict.pairs import paired
 from toolhone.verdict.power import cases_to_add, cases_to_prove, power
 from toolhone.verdict.standings import Standing, standings
@@ -15,7 +16,10 @@ from toolhone.verdict.statistics import ALPHA, p_in_words
 Recommendation = Literal["apply", "provisional", "reject", "inconclusive"]
 Basis = Literal["held-out", "reused", "in-sample"]
 
-_AGAIN = "The held-out cases are now seen, so add new cases, and start anew from this optimization."
+_AGAIN = (
+    "The held-out cases are now seen, so add as many new ones, and start anew from this "
+    "optimization (--from, or from_id)."
+)
 
 
 @dataclass(frozen=True)
@@ -67,12 +71,12 @@ def decide(history: History) -> Verdict:
     verdict = Verdict("inconclusive", "", "", field, "in-sample", winner, winner.seen, winner.seen)
     if run := history.complete(record.finish):
         held = paired(history.held_out, run, run, winner.candidate.id, record.setup.metric)
-        verdict = replace(
-            verdict,
-            basis="reused" if record.finish.opened_by else "held-out",
-            measured=winner.seen.on(held),
-            overall=winner.seen.on([*winner.seen.pairs, *held]),
-        )
+        verdict = replace(verdict, overall=winner.seen.on([*winner.seen.pairs, *held]))
+        # A tagged case may repeat a seen request, and then shows nothing about new ones.
+        known = {case.wording for case in history.seen}
+        if fresh := [pair for pair in held if pair.case.wording not in known]:
+            basis: Basis = "reused" if record.finish.opened_by else "held-out"
+            verdict = replace(verdict, basis=basis, measured=winner.seen.on(fresh))
     verdict = _tested(history, verdict)
     for confirmation in record.confirmations:
         if run := history.complete(confirmation):
@@ -97,22 +101,31 @@ def _tested(history: History, verdict: Verdict) -> Verdict:
     """Steps 3 and 4 on all cases, and then step 5."""
     overall, tried = verdict.overall, len(verdict.standings)
     assert overall is not None
-    if overall.objections or overall.net < 0:
-        reason = "; ".join(overall.objections) or f"it shows {figures(overall)}"
-        return _fallen(verdict, overall, f"With the held-out cases, the winner fails: {reason}.")
+    objections = overall.objections or _harm_on_held_out(verdict)
+    if objections or overall.net < 0:
+        reason = "; ".join(objections) or f"it shows {figures(overall)}"
+        return _fallen(
+            verdict, f"The winner fails with the held-out cases, whatever it gains: {reason}."
+        )
     if overall.p > ALPHA / tried:
         why = (
             f"The winner's {figures(overall)} could be chance: with {tried} tried, "
             f"p must be at most {float(ALPHA / tried):.2g}."
         )
         return replace(verdict, why=why, settle=_more_cases(history, verdict))
-    if history.held_out:
+    if verdict.basis != "in-sample":
         return _on_held_out(history, verdict)
     why = f"The winner gains {figures(overall)}, on the cases that it was written from."
     if history.record.setup.held_out_share == 0:
         return replace(verdict, recommendation="apply", why=f"{why} The eval holds none out.")
     settle = _new_cases(history, overall)
     return replace(verdict, recommendation="provisional", why=why, settle=settle)
+
+
+def _harm_on_held_out(verdict: Verdict) -> list[str]:
+    """A tool's gain on seen cases must not hide its loss on the others."""
+    held = verdict.measured
+    return list(worse_tools(held.pairs)) if held and verdict.basis != "in-sample" else []
 
 
 def _on_held_out(history: History, verdict: Verdict) -> Verdict:
@@ -138,21 +151,28 @@ def _confirmed(history: History, verdict: Verdict, confirmed: Confirmed) -> Verd
         return verdict
     client = confirmation.measure.on.model or confirmation.measure.on.client
     if confirmed.failure:
-        return _fallen(verdict, own, f"A confirmation on {client} failed: {confirmed.failure}.")
+        why = f"A confirmation on {client} failed: {confirmed.failure}."
+        if own.objections or own.net < 0:
+            return _fallen(verdict, why)
+        settle = "Optimize on that client itself, or start anew with more cases."
+        return replace(verdict, recommendation="inconclusive", why=why, settle=settle)
     if verdict.recommendation == "provisional" and confirmation.new_cases:
         ids = set(confirmation.held_out)
-        held = own.on([pair for pair in own.pairs if pair.case.id in ids])
+        again = [pair for pair in own.pairs if pair.case.id in ids]
+        # Held-out results stand unless they were measured again: leaving cases out drops none.
+        rerun = {pair.case.wording for pair in again}
+        earlier = (
+            verdict.measured.pairs if verdict.measured and verdict.basis != "in-sample" else ()
+        )
+        held = own.on([*again, *(pair for pair in earlier if pair.case.wording not in rerun)])
         basis: Basis = "reused" if verdict.basis == "reused" else "held-out"
         verdict = _on_held_out(history, replace(verdict, measured=held, basis=basis))
     return replace(verdict, why=f"{verdict.why} A confirmation on {client} shows {figures(own)}.")
 
 
-def _fallen(verdict: Verdict, comparison: Comparison, why: str) -> Verdict:
-    """The winner failed a check. That rejects the lot only if the others had fallen too."""
+def _fallen(verdict: Verdict, why: str) -> Verdict:
+    """The winner did harm. That rejects the lot only if the others had fallen too."""
     others = (s.status for s in verdict.standings if s is not verdict.winner)
-    if not comparison.objections and comparison.net >= 0:
-        settle = "Optimize on that client itself, or start anew with more cases."
-        return replace(verdict, recommendation="inconclusive", why=why, settle=settle)
     lost = all(status in ("disqualified", "worse") for status in others)
     settle = f"Mend the text for the cases that it harms. {_AGAIN}"
     return replace(

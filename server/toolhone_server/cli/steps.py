@@ -43,13 +43,13 @@ def start(
     as_json: bool,
     **given: Any,
 ) -> None:
-    """Measure the baseline of EVAL, a file or "demo"."""
+    """Measure the baseline of EVAL: a file (eval.yaml), or "demo"."""
     from toolhone.inputs.evals import Source
     from toolhone.loop.start import StartOptions, start
 
     names = [name.strip() for each in editable for name in each.split(",")]
-    source = Source.trusted(eval, variant) if eval else None
-    options = StartOptions(editable=names or None, **given)
+    source = None if given["from_id"] and not eval else Source.trusted(eval or "eval.yaml", variant)
+    options = StartOptions(editable=names or None, variant=variant, **given)
     show(step(root, lambda at: start(at, source, options, dry_run)).to_json(), as_json, text.result)
 
 
@@ -64,7 +64,7 @@ def evidence(
     id: str, tool: str | None, cursor: str | None, candidate: str | None, root: Path, as_json: bool
 ) -> None:
     """Show what went wrong on the seen cases, worst first."""
-    from toolhone.loop.status import evidence_page
+    from toolhone.loop.evidence import evidence_page
     from toolhone.record.store import Store
 
     show(evidence_page(Store(root), id, tool, cursor, candidate), as_json, text.outline)

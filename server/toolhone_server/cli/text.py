@@ -1,11 +1,10 @@
 """Results as text for a terminal. --json prints the same objects whole."""
 
 from collections.abc import Iterator
-from typing import Any
+from textwrap import shorten
 
 from toolhone.errors import listed
-
-Json = dict[str, Any]
+from toolhone.values import Json
 
 _TOOLS_SHOWN = 12
 _COMMANDS = {"optimize_try": "try {id} FILE", "optimize_start": "start EVAL", "eval_run": "run"}
@@ -26,7 +25,7 @@ def inspection(data: Json) -> str:
     lines = [f"{data['tool_count']} tools, about {data['tokens']:,} tokens in every request", ""]
     width = max(len(tool["name"]) for tool in data["tools"])
     for tool in data["tools"]:
-        summary = " ".join(tool["description"].split())[:70]
+        summary = shorten("[destructive] " * tool["destructive"] + tool["description"], 70)
         lines.append(f"{tool['name']:{width}} {tool['tokens']:>6}  {summary}")
         lines += [f"{'':{width + 9}}! {problem}" for problem in tool["problems"]]
     if data["collisions"]:

@@ -9,6 +9,7 @@ from toolhone.errors import InputError, ToolhoneError, nearest
 from toolhone.inputs.documents import checked
 from toolhone.inputs.validation import validated
 from toolhone.loop import status
+from toolhone.loop.evidence import evidence_page
 from toolhone.loop.result import WAIT_SECONDS, Next
 from toolhone.record import holder
 from toolhone.record.store import Store
@@ -40,7 +41,7 @@ class Calls:
                 return await self._status(id, call.wait_s, report)
             case tools.Evidence():
                 return await anyio.to_thread.run_sync(
-                    status.evidence_page,
+                    evidence_page,
                     self._store,
                     call.id,
                     call.tool,
@@ -101,8 +102,9 @@ class Calls:
         if job:
             self._jobs.forget(job)
             own = job.result or {}
-            # What only the step itself knew.
-            result |= {key: own[key] for key in ("draft", "price") if key in own}
+            # What only the step itself knew, unless another step has come since.
+            kept = ("draft", "price", "next") if own.get("spent") == result.get("spent") else ()
+            result |= {key: own[key] for key in kept if key in own}
             notes = [*filter(None, [job.error]), *own.get("warnings", ())]
             result["warnings"] = list(dict.fromkeys([*notes, *result["warnings"]]))
         return self._handed_over(result)

@@ -96,6 +96,7 @@ def build_server(site: Site, most_workers: int) -> Server[Any]:
         on_list_tools=list_tools,
         on_call_tool=call_tool,
         on_list_resources=list_resources,
+        on_list_resource_templates=_list_templates,
         on_read_resource=read_resource,
         on_list_prompts=_list_prompts,
         on_get_prompt=_get_prompt,
@@ -122,6 +123,15 @@ def _media(name: str) -> str:
 
 def _skill() -> str:
     return (bundle.SKILL / "SKILL.md").read_text(encoding="utf-8")
+
+
+async def _list_templates(_: Context, __: object) -> types.ListResourceTemplatesResult:
+    report = types.ResourceTemplate(
+        uri_template=_REPORTS + "{id}/{file}",
+        name="report",
+        description=f"A finished optimization's {', '.join(FILES)}.",
+    )
+    return types.ListResourceTemplatesResult(resource_templates=[report])
 
 
 async def _list_prompts(_: Context, __: object) -> types.ListPromptsResult:

@@ -207,7 +207,7 @@ class Run(Spending):
 
 
 @dataclass(frozen=True)
-class Tool:
+class Offer:
     arguments: type[Strict]
     title: str
     read_only: bool = False
@@ -240,16 +240,16 @@ class Tool:
 
 
 TOOLS = {
-    "optimize_start": Tool(Start, "Start an optimization"),
-    "optimize_evidence": Tool(Evidence, "Read the evidence", read_only=True),
-    "optimize_try": Tool(Try, "Try candidates"),
-    "optimize_propose": Tool(Propose, "Propose candidates"),
-    "optimize_finish": Tool(Finish, "Finish and get the verdict", destructive=True),
-    "optimize_status": Tool(Status, "Show status", read_only=True),
-    "optimize_cancel": Tool(Cancel, "Cancel the running step", destructive=True),
-    "eval_inspect": Tool(Inspect, "Inspect the tools", read_only=True),
-    "eval_add_cases": Tool(AddCases, "Add cases"),
-    "eval_run": Tool(Run, "Run an eval once"),
+    "optimize_start": Offer(Start, "Start an optimization"),
+    "optimize_evidence": Offer(Evidence, "Read the evidence", read_only=True),
+    "optimize_try": Offer(Try, "Try candidates"),
+    "optimize_propose": Offer(Propose, "Propose candidates"),
+    "optimize_finish": Offer(Finish, "Finish and get the verdict", destructive=True),
+    "optimize_status": Offer(Status, "Show status", read_only=True),
+    "optimize_cancel": Offer(Cancel, "Cancel the running step", destructive=True),
+    "eval_inspect": Offer(Inspect, "Inspect the tools", read_only=True),
+    "eval_add_cases": Offer(AddCases, "Add cases"),
+    "eval_run": Offer(Run, "Run an eval once"),
 }
 
 _OUTPUT = {

@@ -18,6 +18,7 @@ from toolhone.loop.ordinary import run_eval
 from toolhone.loop.propose import propose
 from toolhone.loop.rounds import try_candidates
 from toolhone.loop.start import StartOptions, start
+from toolhone.loop.status import folder_of
 from toolhone.loop.workspace import Workspace
 from toolhone.record import holder
 from toolhone.record.store import Store
@@ -60,7 +61,10 @@ async def perform(order: Order, workspace: Workspace) -> Json:
             return (await finish(workspace, call.id, call.confirm, other, call.dry_run)).to_json()
         case tools.Run():
             source = site.source(call.eval, call.variant)
-            return (await run_eval(workspace, source, dry_run=call.dry_run, sealed=True)).to_json()
+            run = await run_eval(workspace, source, dry_run=call.dry_run, sealed=True)
+            if run.id and run.state == "finished":
+                holder.mark_unread(store.files, folder_of(store, run.id), order.key)
+            return run.to_json()
         case tools.Inspect():
             return await _inspect(workspace, site, call)
         case tools.AddCases():
@@ -93,13 +97,17 @@ async def _add_cases(workspace: Workspace, site: Site, call: tools.AddCases) -> 
     if source.kind == "inline" and "name" not in (source.document or {}):
         raise InputError('eval: give the inline eval a "name". Its cases are stored under it.')
     added = await add_sent_cases(workspace.store, workspace.load(source), call.cases)
-    why = "Send more batches for the thin tools. Then start, with the same eval."
+    why = "Send more for any thin tool that matters. " * bool(added.thin_tools) + "Price the start."
     return added.model_dump(exclude_none=True) | {"next": _to_start(call.eval, why)}
 
 
 def _to_start(eval: str | Json, why: str) -> Json:
     brief = len(json.dumps(eval)) < 1000
-    return {"tool": "optimize_start", "arguments": {"eval": eval} if brief else {}, "why": why}
+    return {
+        "tool": "optimize_start",
+        "arguments": {"eval": eval, "dry_run": True} if brief else {},
+        "why": why,
+    }
 
 
 def main() -> None:

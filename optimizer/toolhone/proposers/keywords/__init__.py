@@ -103,7 +103,7 @@ def _culprits(earlier: Sequence[CandidateEvidence]) -> set[str]:
     return {
         call["name"]
         for candidate in earlier
-        for broke in [set(candidate.broke)]
+        for broke in [set(candidate.broken)]
         for case in candidate.failures
         if case.id in broke
         for failure in case.failures
