@@ -10,6 +10,7 @@ from toolhone.inputs.evals import Source
 from toolhone.loop.ordinary import run_eval
 from toolhone.loop.rounds import try_candidates
 from toolhone.loop.start import StartOptions, start
+from toolhone.record.store import id_of
 
 pytestmark = pytest.mark.anyio
 
@@ -86,7 +87,7 @@ async def test_carried_candidates_keep_their_ids_and_places_until_they_run(tmp_p
     setup = project.at.store.record(folder).setup
     assert (setup.editable, [own.id for own in setup.carried]) == (["alpha"], ["c1"])
     with pytest.raises(InputError, match="this id is taken"):
-        await try_candidates(project.at, folder[-22:], [kit.candidate("c1", "fix=all")])
+        await try_candidates(project.at, id_of(folder), [kit.candidate("c1", "fix=all")])
 
 
 async def test_a_run_over_mcp_does_not_list_what_an_optimization_would_hold_out(tmp_path):

@@ -267,3 +267,11 @@ async def test_a_dict_runs_in_memory_unless_it_has_a_root(tmp_path, monkeypatch)
     assert not list(tmp_path.iterdir())
     result = await run_tool_optimization(eval, propose, root=tmp_path)
     assert (tmp_path / ".toolhone/eval/optimizations" / result.id / "optimization.json").exists()
+
+
+async def test_a_new_run_never_takes_a_stored_runs_id(tmp_path, monkeypatch):
+    ids = (f"run{n // 2}" for n in range(100))
+    monkeypatch.setattr("toolhone.record.store.new_id", lambda: next(ids))
+    project = Project(tmp_path)
+    assert (await project.optimize("fix=all")).recommendation == "apply"
+    assert len(project.history.runs) == 4

@@ -26,7 +26,7 @@ from toolhone.record import mirror
 from toolhone.record.formats import RunHeader
 from toolhone.record.history import Run
 from toolhone.record.holder import holder, unread
-from toolhone.record.store import HEADER, Store, id_of, new_id, run_folder
+from toolhone.record.store import HEADER, Store, id_of, run_folder
 from toolhone.values import Json
 from toolhone.verdict import split
 from toolhone.verdict.change import Change, compare_runs
@@ -94,7 +94,7 @@ async def run_eval(
     if pinned and not {c.content_hash for c in pinned[0].cases} & {c.content_hash for c in cases}:
         raise InputError(f"--baseline: {baseline} shares no case with this eval. Pin another run.")
     header = RunHeader(
-        id=new_id(),
+        id=store.new_run_id(spec.name),
         eval=spec.name,
         optimization=None,
         role="run",

@@ -17,7 +17,7 @@ from toolhone.loop.workspace import Workspace
 from toolhone.record import holder, mirror
 from toolhone.record.formats import Confirmation, Measure, Role, RunHeader, Stage
 from toolhone.record.history import History, Run
-from toolhone.record.store import new_id, optimization_folder, run_folder
+from toolhone.record.store import optimization_folder, run_folder
 from toolhone.values import Json
 
 
@@ -76,7 +76,7 @@ class Step:
         eval, cases = other or (await self.verified(), self.history.cases)
         arms: Mapping[str, dict[str, Json]] = {BASELINE: {}} | {c.id: c.tools for c in candidates}
         header = RunHeader(
-            id=new_id(),
+            id=self.workspace.store.new_run_id(record.eval),
             eval=record.eval,
             optimization=record.id,
             role=role,

@@ -34,7 +34,7 @@ _ID = re.compile(r"[A-Za-z0-9][\w-]{0,63}")
 
 
 def new_id() -> str:
-    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(3).hex()}"
+    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(4).hex()}"
 
 
 def optimization_folder(eval: str, id: str) -> str:
@@ -123,6 +123,12 @@ class Store:
 
     def cases(self, folder: str, count: int) -> list[Case]:
         return self._parsed(f"{folder}/{CASES}", lambda data: _counted(list(_cases(data)), count))
+
+    def new_run_id(self, eval: str) -> str:
+        """One that is certain not to overwrite a run."""
+        while self._exists(f"{run_folder(eval, id := new_id())}/{CATALOG}"):
+            pass
+        return id
 
     def begin_run(self, run: Run, catalog: Catalog) -> None:
         folder = run_folder(run.header.eval, run.header.id)
