@@ -6,6 +6,7 @@ from collections import Counter
 
 import pytest
 
+from tests.kit import Project, cli_json
 from tests.scripted import error, in_turn, says, scripted
 from tests.scripted_evals import tool
 from toolhone.authoring.case_writer import estimate_cases_usd, write_cases
@@ -124,3 +125,16 @@ def test_a_dry_run_is_priced_by_the_number_of_cases():
 async def test_a_bad_request_is_refused(asked, words):
     with pytest.raises(InputError, match=words):
         await written(obliging, **asked)
+
+
+def test_the_cases_command_appends_to_the_evals_file(tmp_path):
+    own = {"input": "one of my own", "expect": ["alpha"]}
+    with scripted(obliging) as endpoint:
+        project = Project(tmp_path, [own], client=endpoint.client(price=PRICE))
+        command = ["cases", project.path, "--per-tool", "4", "--root", tmp_path]
+        assert cli_json(*command, "--dry-run")["usd"] > 0
+        assert not endpoint.requests
+        added = cli_json(*command)
+    first, *rest = map(json.loads, (tmp_path / "cases.jsonl").read_text().splitlines())
+    assert (first, len(rest), added["total"]) == (own, added["added"], len(rest) + 1)
+    assert {case["labelled_by"] for case in rest} == {"model"}

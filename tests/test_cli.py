@@ -6,8 +6,9 @@ import sys
 import jsonpatch
 import pytest
 import yaml
+from mcp import Client, StdioServerParameters
 
-from tests.kit import RAW_SERVER, TOOLS, Project, candidate, cli, cli_json, tool
+from tests.kit import RAW_SERVER, TOOLHONE, TOOLS, Project, candidate, cli, cli_json, tool
 from toolhone.candidates.edits import applied
 
 FIXED = [tool("alpha", "fix=all"), *TOOLS[1:]]
@@ -168,3 +169,22 @@ def test_the_demo_drives_the_example_over_mcp_to_a_verdict(tmp_path):
     assert result.exit_code == 0
     for part in ("optimize_evidence", "Verdict: apply", "on held-out cases", "New text"):
         assert part in result.stdout
+
+
+def test_a_server_started_in_the_top_folder_keeps_its_record_per_user(tmp_path, monkeypatch):
+    monkeypatch.chdir("/")
+    for name in ("HOME", "XDG_CONFIG_HOME"):
+        monkeypatch.setenv(name, str(tmp_path))
+    assert cli_json("status")["root"].startswith(str(tmp_path))
+
+
+@pytest.mark.anyio
+async def test_proxy_serves_a_finished_optimizations_winner(project):
+    project.write(servers={"kit": {"command": sys.executable, "args": [RAW_SERVER, "tools.json"]}})
+    await project.optimize("fix=all")
+    proxy = StdioServerParameters(
+        command=TOOLHONE[0], args=[*TOOLHONE[1:], "proxy", project.id], cwd=project.root
+    )
+    async with Client(proxy) as client:
+        assert (await client.list_tools()).tools[0].description == "fix=all"
+        assert (await client.call_tool("alpha", {})).content[0].text == "a private response"

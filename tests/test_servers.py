@@ -143,3 +143,24 @@ async def test_a_secret_reaches_the_server_but_no_record_report_or_error(
     ) as error:
         await project.start()
     assert "123456" not in f"{error.value}{result}{project.files()}"
+
+
+NEW_ONLY = """
+from mcp import MCPError
+from mcp.server import MCPServer
+
+async def no_handshake(context, call_next):
+    if context.method == "initialize":
+        raise MCPError(-32601, "Method not found")
+    return await call_next(context)
+
+server = MCPServer("new", middleware=[no_handshake])
+server.add_tool(lambda: "", name="modern")
+server.run()
+"""
+
+
+async def test_a_server_that_speaks_only_the_newest_protocol_is_listed(tmp_path):
+    server = CommandServer(command=sys.executable, args=["-c", NEW_ONLY])
+    async with open_servers({"new": server}, tmp_path) as servers:
+        assert list(servers.catalog.by_key) == ["modern"]

@@ -44,6 +44,9 @@ def _schema(name: str, model: Any) -> Json:
     schema = TypeAdapter(model).json_schema()
     if name == "cases":
         schema["$defs"]["Case"]["required"].remove("id")  # made from the request where absent
+        cases = {"type": schema.pop("type"), "items": schema.pop("items")}
+        dataset = {"type": "object", "properties": {"cases": cases}, "required": ["cases"]}
+        schema["anyOf"] = [cases, dataset, cases["items"]]  # the last is a line of JSON Lines
     if name == "eval":
         schema["required"].remove("name")  # the file's name stands in
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}

@@ -111,6 +111,8 @@ def _candidate(history: History, own: Standing) -> CandidateResult:
 def _add_verdict(result: Result, history: History, verdict: Verdict) -> None:
     result.recommendation, result.basis = verdict.recommendation, verdict.basis
     result.why, result.settle = verdict.why, verdict.settle or None
+    if verdict.recommendation in ("provisional", "inconclusive"):
+        result.power = power(history)
     result.diagnosis = diagnose(history, verdict)
     if verdict.winner and verdict.measured and verdict.overall:
         winner, overall = verdict.winner.candidate, verdict.overall

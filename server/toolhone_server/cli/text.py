@@ -50,7 +50,7 @@ def _head(data: Json) -> Iterator[str]:
             f"Baseline {data['metric']}: {data['baseline']:.1%} on {cases['seen']} seen cases; "
             f"{cases['held_out']} held out"
         )
-    if (power := data.get("power")) and power["apply_in_reach"]:
+    if (power := data.get("power")) and power["apply_in_reach"] and "why" not in data:
         yield power["summary"]
     if price := data.get("price"):
         yield f"Price: {_amount(price['trials'], price['usd'])}"
