@@ -1,5 +1,6 @@
 """Runs a step as a process's main task."""
 
+import gc
 import signal
 import sys
 from collections.abc import Awaitable, Callable
@@ -28,6 +29,8 @@ def run_step(step: Callable[[], Awaitable[T]]) -> T:
             group.cancel_scope.cancel()
         return result
 
+    # A step keeps nearly all that it makes, so frequent searches for garbage find none.
+    gc.set_threshold(100_000)
     try:
         return anyio.run(main)
     except BaseExceptionGroup as errors:

@@ -43,7 +43,7 @@ class Run:
         return {key: [value for own, value in pairs if own == key] for key, _ in pairs}
 
 
-@dataclass
+@dataclass(eq=False)
 class History:
     record: Record
     catalog: Catalog

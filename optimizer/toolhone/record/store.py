@@ -55,6 +55,7 @@ class Store:
         self.root = root.resolve() if root else None
         self.files: Files = Disk(self.root / FOLDER) if self.root else Memory()
         self._as_read: dict[str, bytes] = {}
+        self._found: dict[str, str] = {}
 
     @classmethod
     def of_folder(cls, folder: Path) -> "Store":
@@ -65,9 +66,8 @@ class Store:
 
     def ordinary_run(self, id: str) -> str | None:
         """The folder of the ordinary run with this id, if there is one."""
-        folders = (run_folder(name, id) for name in self.files.folders("") if _ID.fullmatch(id))
-        stored = (folder for folder in folders if self._exists(f"{folder}/{HEADER}"))
-        return next((folder for folder in stored if self.header(folder).role == "run"), None)
+        folder = self._search(id, run_folder, HEADER) if id not in self._found else None
+        return folder if folder and self.header(folder).role == "run" else None
 
     def optimizations(self, eval: str | None = None) -> list[str]:
         """The folder of each optimization. One is made whole before its record appears."""
@@ -80,9 +80,12 @@ class Store:
 
     def find(self, id: str) -> str:
         """An optimization's folder."""
-        for name in self.files.folders("") if _ID.fullmatch(id) else ():
-            if self._exists(f"{optimization_folder(name, id)}/{RECORD}"):
-                return optimization_folder(name, id)
+        folder = self._found.get(id)
+        if folder is None or not self._exists(f"{folder}/{RECORD}"):
+            folder = self._search(id, optimization_folder, RECORD)
+        if folder:
+            self._found[id] = folder
+            return folder
         known = [id_of(folder) for folder in self.optimizations()]
         raise InputError(f"No optimization has the id {shown(id)}. {nearest(id, known)}")
 
@@ -186,6 +189,10 @@ class Store:
         return self._parsed(
             f"{eval}/{CASES}", lambda data: list(map(json.loads, data.splitlines()))
         )
+
+    def _search(self, id: str, folder: Callable[[str, str], str], file: str) -> str | None:
+        places = (folder(eval, id) for eval in self.files.folders("") if _ID.fullmatch(id))
+        return next((place for place in places if self._exists(f"{place}/{file}")), None)
 
     def _exists(self, name: str) -> bool:
         path = self.files.path(name)

@@ -1,6 +1,7 @@
 """Problems that wording will not fix."""
 
 from collections import Counter
+from functools import lru_cache
 
 from pydantic import BaseModel
 
@@ -25,6 +26,7 @@ class Finding(BaseModel):
     text: str
 
 
+@lru_cache(maxsize=1)  # the result and both reports each ask
 def diagnose(history: History, verdict: Verdict) -> list[Finding]:
     return _overlaps(verdict) + [
         Finding(

@@ -34,7 +34,7 @@ class Confirmed:
         return "; ".join(own.objections) or ("" if own.p <= ALPHA else f"it shows {figures(own)}")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Verdict:
     recommendation: Recommendation
     why: str

@@ -111,6 +111,8 @@ def _to_start(eval: str | Json, why: str) -> Json:
 
 
 def main() -> None:
+    if sys.platform != "win32":
+        os.nice(5)  # so that the server stays quick to answer while every core is busy
     order = Order.model_validate_json(sys.stdin.buffer.read())
     # The pipe is kept from whatever a user's Python client prints.
     pipe = os.fdopen(os.dup(1), "wb", buffering=0)
