@@ -1,15 +1,15 @@
 """Remakes docs/report.png from the helpdesk example. Needs Chromium and the dev dependencies.
 
-Run it as `python benchmarks/screenshot.py`.
+Run it as `python -m benchmarks.screenshot`.
 """
 
 import base64
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import anyio
 
+from tests.real.test_report_in_chromium import browser
 from toolhone import run_tool_optimization
 
 REPO = Path(__file__).resolve().parents[1]
@@ -27,9 +27,6 @@ def example_report(root: Path) -> Path:
 
 def picture(report: Path, profile: Path) -> bytes:
     """The verdict and the first chart, wherever they happen to end."""
-    sys.path.insert(0, str(REPO))
-    from tests.real.test_report_in_chromium import browser
-
     with browser(profile) as tab:
         tab.open(report, WIDTH)
         tab.send("Emulation.setScrollbarsHidden", hidden=True)
