@@ -20,9 +20,9 @@ import anyio
 
 from tests import kit
 from toolhone.errors import BusyError, InputError, RecordError
-from toolhone.loop.propose import propose
-from toolhone.loop.rounds import try_candidates
-from toolhone.loop.status import optimizations
+from toolhone.loop.steps.propose import propose
+from toolhone.loop.steps.rounds import try_candidates
+from toolhone.loop.steps.status import optimizations
 
 CANDIDATES = [kit.candidate("some", "fix=1,3 break=0"), kit.candidate("all", "fix=all")]
 STEPS = {

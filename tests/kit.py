@@ -15,11 +15,11 @@ import anyio
 from click.testing import CliRunner
 
 from toolhone.inputs.evals import Source
-from toolhone.loop.finish import finish
-from toolhone.loop.rounds import try_candidates
-from toolhone.loop.start import StartOptions, start
-from toolhone.loop.status import status
-from toolhone.loop.workspace import Workspace
+from toolhone.loop.running.workspace import Workspace
+from toolhone.loop.steps.finish import finish
+from toolhone.loop.steps.rounds import try_candidates
+from toolhone.loop.steps.start import StartOptions, start
+from toolhone.loop.steps.status import status
 from toolhone_server.cli import main
 
 REPO = Path(__file__).parents[1]

@@ -1,9 +1,9 @@
 """Small evals for the tests that use a scripted model."""
 
+from toolhone.environments.local import Unit, open_runner
 from toolhone.inputs.case_files import read_cases
 from toolhone.inputs.evals import Source, load_eval
 from toolhone.inputs.servers import open_servers
-from toolhone.trials.runner import Unit, open_runner
 from toolhone.trials.trial import Job
 
 

@@ -5,7 +5,7 @@ import pytest
 from tests.scripted import Answer, calls, in_turn, says, scripted
 from tests.scripted_evals import case, run_trials
 from toolhone.errors import InfrastructureError, ModelRefusal
-from toolhone.trials.judges import BUILT_IN_RUBRICS
+from toolhone.judges import BUILT_IN_RUBRICS
 
 pytestmark = pytest.mark.anyio
 

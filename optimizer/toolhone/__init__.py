@@ -4,11 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from toolhone.errors import InfrastructureError, InputError, ToolhoneError
+from toolhone.released import find_old_paths
 
 if TYPE_CHECKING:
     from toolhone.api import run_tool_optimization
     from toolhone.evidence.model import Evidence
-    from toolhone.loop.result import Result
+    from toolhone.loop.results.result import Result
 
 __all__ = [
     "Evidence",
@@ -18,6 +19,8 @@ __all__ = [
     "ToolhoneError",
     "run_tool_optimization",
 ]
+
+find_old_paths()
 
 
 def __getattr__(name: str) -> Any:

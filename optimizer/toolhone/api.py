@@ -8,13 +8,13 @@ from typing import Any
 from toolhone.errors import BudgetError, DriftError, InputError, ToolhoneError
 from toolhone.evidence.model import Evidence
 from toolhone.inputs.evals import Source
-from toolhone.loop.evidence import evidence
-from toolhone.loop.finish import finish
-from toolhone.loop.propose import propose
-from toolhone.loop.result import Result
-from toolhone.loop.rounds import try_candidates
-from toolhone.loop.start import start
-from toolhone.loop.workspace import Workspace
+from toolhone.loop.results.result import Result
+from toolhone.loop.running.workspace import Workspace
+from toolhone.loop.steps.evidence import evidence
+from toolhone.loop.steps.finish import finish
+from toolhone.loop.steps.propose import propose
+from toolhone.loop.steps.rounds import try_candidates
+from toolhone.loop.steps.start import start
 from toolhone.secrets import redact
 
 Candidates = list[dict[str, Any]]

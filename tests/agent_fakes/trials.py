@@ -1,10 +1,10 @@
 """Runs an eval's cases once each, with no optimization around them."""
 
+from toolhone.environments.local import Unit, open_runner
 from toolhone.errors import ToolhoneError
 from toolhone.inputs.cases import Case
 from toolhone.inputs.evals import Source, load_eval
 from toolhone.inputs.servers import open_servers
-from toolhone.trials.runner import Unit, open_runner
 from toolhone.trials.trial import Job
 
 

@@ -9,10 +9,10 @@ import anyio
 import psutil
 
 from toolhone.inputs.evals import Source
-from toolhone.loop.finish import finish
-from toolhone.loop.rounds import try_candidates
-from toolhone.loop.start import start
-from toolhone.loop.workspace import Workspace
+from toolhone.loop.running.workspace import Workspace
+from toolhone.loop.steps.finish import finish
+from toolhone.loop.steps.rounds import try_candidates
+from toolhone.loop.steps.start import start
 
 HERE = Path(__file__).parent
 CANDIDATES = [{"id": "wide", "description": "d", "tools": {"mail": {"description": "mail letter"}}}]

@@ -12,8 +12,8 @@ import anyio
 import pytest
 
 from tests.environment_fakes import optimize, runs, until, verdict, write_eval
-from toolhone.loop.ordinary import run_eval
-from toolhone.loop.workspace import Workspace
+from toolhone.loop.running.workspace import Workspace
+from toolhone.loop.steps.ordinary import run_eval
 
 ENGINE = os.environ.get("TOOLHONE_TEST_ENGINE", "")
 

@@ -9,8 +9,8 @@ import pytest
 
 from tests.environment_fakes import HERE, alive, lines, picks, runs, until, write_eval
 from toolhone.environments.child import Child, module_command
-from toolhone.loop.ordinary import run_eval
-from toolhone.loop.workspace import Workspace
+from toolhone.loop.running.workspace import Workspace
+from toolhone.loop.steps.ordinary import run_eval
 
 pytestmark = [pytest.mark.real, pytest.mark.anyio]
 
@@ -18,8 +18,8 @@ LIVE = {"desk": {"command": sys.executable, "args": [str(HERE / "server.py")]}}
 UNGUARDED = """
 import asyncio
 from toolhone.inputs.evals import Source
-from toolhone.loop.ordinary import run_eval
-from toolhone.loop.workspace import Workspace
+from toolhone.loop.steps.ordinary import run_eval
+from toolhone.loop.running.workspace import Workspace
 
 with open("imports.jsonl", "a") as log:
     log.write("1\\n")

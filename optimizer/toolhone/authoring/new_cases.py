@@ -15,8 +15,8 @@ from toolhone.inputs.catalog import Catalog
 from toolhone.inputs.documents import read_text
 from toolhone.inputs.evals import Eval
 from toolhone.inputs.spec import LlmProposer, Model, ModelClient
-from toolhone.loop.exposure import held_out_wordings
-from toolhone.loop.reading import all_cases
+from toolhone.loop.running.reading import all_cases
+from toolhone.record.ledger import held_out_wordings
 from toolhone.record.store import Store
 from toolhone.values import Json
 

@@ -3,11 +3,11 @@
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 
+from toolhone.environments.local import Environment, open_runner
 from toolhone.inputs.catalog import Catalog
 from toolhone.inputs.evals import Eval
 from toolhone.inputs.servers import Servers, open_servers
 from toolhone.inputs.spec import DaskEnv, DockerEnv, Env
-from toolhone.trials.runner import Environment, open_runner
 
 
 def open_environment(

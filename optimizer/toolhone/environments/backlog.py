@@ -7,8 +7,8 @@ from itertools import groupby
 
 import anyio
 
+from toolhone.environments.local import Ledger
 from toolhone.errors import InfrastructureError, ToolhoneError
-from toolhone.trials.runner import Ledger
 from toolhone.trials.trial import Job, Trial, Usage
 
 _MOST_LOSSES = 3

@@ -10,6 +10,7 @@ import anyio
 
 from toolhone.environments import dask_tasks
 from toolhone.environments.child import WIND_DOWN_SECONDS, Child, Lost, in_thread, module_command
+from toolhone.environments.local import Environment
 from toolhone.environments.messages import Setup
 from toolhone.environments.pool import open_pool
 from toolhone.errors import InfrastructureError, InputError
@@ -17,7 +18,6 @@ from toolhone.inputs.catalog import Catalog
 from toolhone.inputs.evals import Eval
 from toolhone.inputs.spec import DaskEnv
 from toolhone.secrets import redact
-from toolhone.trials.runner import Environment
 from toolhone.values import Json
 
 _POLL_SECONDS = 0.25

@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 
 from toolhone.environments.child import Child, Lost, in_thread
+from toolhone.environments.local import Environment
 from toolhone.environments.messages import Setup
 from toolhone.environments.pool import open_pool
 from toolhone.errors import InputError
@@ -20,7 +21,6 @@ from toolhone.inputs.catalog import Catalog
 from toolhone.inputs.evals import Eval
 from toolhone.inputs.spec import AgentClient, DockerEnv, Endpoint, ModelClient, Spec
 from toolhone.secrets import VARIABLE, protect, redact
-from toolhone.trials.runner import Environment
 from toolhone.values import Json, shown
 
 _MOUNT = "/eval"

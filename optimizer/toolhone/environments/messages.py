@@ -7,12 +7,12 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from toolhone import errors
+from toolhone.environments.local import Unit
 from toolhone.inputs.cases import Case
 from toolhone.inputs.catalog import Catalog
 from toolhone.inputs.evals import Eval
 from toolhone.inputs.spec import Spec
 from toolhone.secrets import redact
-from toolhone.trials.runner import Unit
 from toolhone.trials.trial import Job
 from toolhone.values import Json, digest
 

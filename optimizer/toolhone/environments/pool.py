@@ -8,11 +8,11 @@ import anyio
 
 from toolhone.environments.backlog import Backlog, Pace
 from toolhone.environments.child import Lost
+from toolhone.environments.local import Environment, Ledger, Unit
 from toolhone.environments.messages import Setup, error_in, unit_to_json
 from toolhone.errors import InfrastructureError, ToolhoneError, root_cause
 from toolhone.inputs.spec import Spec
 from toolhone.secrets import redact
-from toolhone.trials.runner import Environment, Ledger, Unit
 from toolhone.trials.trial import Trial
 from toolhone.values import Json
 

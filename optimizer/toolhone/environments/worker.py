@@ -21,11 +21,11 @@ from toolhone.candidates.check import with_base_text
 from toolhone.candidates.live_catalog import check_catalog
 from toolhone.environments import messages
 from toolhone.environments.child import WIND_DOWN_SECONDS
+from toolhone.environments.local import Runner, open_runner
 from toolhone.errors import DriftError, PermanentError
 from toolhone.inputs.catalog import Catalog
 from toolhone.inputs.evals import Source, build_eval
 from toolhone.inputs.servers import Servers, open_servers
-from toolhone.trials.runner import Runner, open_runner
 from toolhone.trials.trial import Trial
 from toolhone.values import Json
 

@@ -12,7 +12,7 @@ from toolhone.inputs import mst
 from toolhone.inputs.cases import HELD_OUT, Case
 from toolhone.inputs.catalog import Catalog
 from toolhone.inputs.documents import read_document, read_lines, read_text
-from toolhone.inputs.sheets import read_sheet
+from toolhone.inputs.spreadsheets import read_spreadsheet
 from toolhone.inputs.validation import validated
 from toolhone.values import Json, digest, shown
 
@@ -79,7 +79,7 @@ def _file(path: Path) -> Iterable[tuple[str, Any]]:
         case ".jsonl" | ".ndjson":
             return read_lines(path)
         case ".csv" | ".tsv" | ".txt":
-            return read_sheet(path)
+            return read_spreadsheet(path)
         case ".json" | ".yaml" | ".yml":
             return _dataset(read_document(path), path.name)
     raise InputError(f"{path.name}: save cases as .jsonl, .json, .yaml, .csv or .tsv.")

@@ -15,7 +15,7 @@ from toolhone import errors
 from toolhone.secrets import redact
 
 if TYPE_CHECKING:
-    from toolhone.loop.workspace import Workspace
+    from toolhone.loop.running.workspace import Workspace
 
 T = TypeVar("T")
 
@@ -78,7 +78,7 @@ def step(root: Path, take: Callable[["Workspace"], Awaitable[T]]) -> T:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    from toolhone.loop.workspace import Workspace
+    from toolhone.loop.running.workspace import Workspace
     from toolhone_server.running import run_step
 
     console, workspace = Console(stderr=True), Workspace.at(root)

@@ -71,8 +71,8 @@ def serve(
 @root_option
 def proxy(id: str, root: Path) -> None:
     """Serve the winner's text over stdio, in front of the real servers."""
-    from toolhone.loop.status import status
-    from toolhone.loop.workspace import Workspace
+    from toolhone.loop.running.workspace import Workspace
+    from toolhone.loop.steps.status import status
     from toolhone.proxy.stdio import serve_in_front
     from toolhone_server.running import run_step
 

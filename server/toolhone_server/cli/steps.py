@@ -45,7 +45,7 @@ def start(
 ) -> None:
     """Measure the baseline of EVAL: a file (eval.yaml), or "demo"."""
     from toolhone.inputs.evals import Source
-    from toolhone.loop.start import StartOptions, start
+    from toolhone.loop.steps.start import StartOptions, start
 
     names = [name.strip() for each in editable for name in each.split(",")]
     source = None if given["from_id"] and not eval else Source.trusted(eval or "eval.yaml", variant)
@@ -64,7 +64,7 @@ def evidence(
     id: str, tool: str | None, cursor: str | None, candidate: str | None, root: Path, as_json: bool
 ) -> None:
     """Show what went wrong on the seen cases, worst first."""
-    from toolhone.loop.evidence import evidence_page
+    from toolhone.loop.steps.evidence import evidence_page
     from toolhone.record.store import Store
 
     show(evidence_page(Store(root), id, tool, cursor, candidate), as_json, text.outline)
@@ -80,7 +80,7 @@ def evidence(
 def try_(id: str, file: str | None, retry: bool, dry_run: bool, root: Path, as_json: bool) -> None:
     """Measure the candidates in FILE (JSON or YAML; - is stdin)."""
     from toolhone.inputs.documents import read_document
-    from toolhone.loop.rounds import try_candidates
+    from toolhone.loop.steps.rounds import try_candidates
 
     sent = None
     if file == "-":
@@ -101,7 +101,7 @@ def try_(id: str, file: str | None, retry: bool, dry_run: bool, root: Path, as_j
 @json_option
 def propose(id: str, out: Path | None, dry_run: bool, root: Path, as_json: bool) -> None:
     """Have the eval's proposer write candidates, and measure them."""
-    from toolhone.loop.propose import propose
+    from toolhone.loop.steps.propose import propose
 
     result = step(root, lambda at: propose(at, id, out is not None, dry_run))
     if out and result.draft is not None:
@@ -124,7 +124,7 @@ def finish(
 ) -> None:
     """End the rounds, test the winner on held-out cases, and report."""
     from toolhone.inputs.evals import Source
-    from toolhone.loop.finish import finish
+    from toolhone.loop.steps.finish import finish
 
     other = Source.trusted(confirm_eval) if confirm_eval else None
     result = step(root, lambda at: finish(at, id, confirm, other, dry_run))
@@ -137,7 +137,7 @@ def finish(
 @json_option
 def status(id: str | None, root: Path, as_json: bool) -> None:
     """Show an optimization's progress or result, or list what is at hand."""
-    from toolhone.loop.status import status_json
+    from toolhone.loop.steps.status import status_json
     from toolhone.record.store import Store
     from toolhone_server.service.site import Site
 
@@ -153,7 +153,7 @@ def status(id: str | None, root: Path, as_json: bool) -> None:
 @json_option
 def cancel(id: str, root: Path, as_json: bool) -> None:
     """Stop the step that is running."""
-    from toolhone.loop.status import cancel
+    from toolhone.loop.steps.status import cancel
 
     show(step(root, lambda at: cancel(at.store, id)), as_json, text.result)
 

@@ -162,7 +162,7 @@ def run(
     Exits with 1 for a regression, 2 for bad input and 3 for an outage.
     """
     from toolhone.inputs.evals import Source
-    from toolhone.loop.ordinary import run_eval
+    from toolhone.loop.steps.ordinary import run_eval
 
     source = Source.trusted(eval, variant)
     result = step(root, lambda at: run_eval(at, source, baseline, env, dry_run))

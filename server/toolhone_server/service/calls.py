@@ -8,9 +8,9 @@ import anyio.to_thread
 from toolhone.errors import InputError, ToolhoneError, nearest
 from toolhone.inputs.documents import checked
 from toolhone.inputs.validation import validated
-from toolhone.loop import status
-from toolhone.loop.evidence import evidence_page
-from toolhone.loop.result import WAIT_SECONDS, Next
+from toolhone.loop.results.result import WAIT_SECONDS, Next
+from toolhone.loop.steps import status
+from toolhone.loop.steps.evidence import evidence_page
 from toolhone.record import holder
 from toolhone.record.store import Store
 from toolhone.values import Json, digest

@@ -13,7 +13,7 @@ from mcp.server.stdio import stdio_server
 
 from toolhone import bundle
 from toolhone.errors import InputError, ToolhoneError
-from toolhone.loop import status
+from toolhone.loop.steps import status
 from toolhone.record.store import Store
 from toolhone.report import FILES
 from toolhone_server.service.calls import Calls

@@ -12,7 +12,7 @@ from toolhone.errors import InputError, listed
 from toolhone.inputs.documents import checked, parse_json
 from toolhone.inputs.evals import Source
 from toolhone.inputs.inline import read_labelled
-from toolhone.loop.status import optimizations
+from toolhone.loop.steps.status import optimizations
 from toolhone.record.files import FOLDER
 from toolhone.record.store import Store
 from toolhone.values import Json, shown

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, WithJsonSchema
 from toolhone.inputs.documents import parse_json
 from toolhone.inputs.spec import Metric
 from toolhone.inputs.validation import OneOrMore, Strict
-from toolhone.loop.result import WAIT_SECONDS
+from toolhone.loop.results.result import WAIT_SECONDS
 from toolhone.values import Json
 
 

@@ -13,13 +13,13 @@ from pydantic import BaseModel
 from toolhone.candidates.live_catalog import read_catalog
 from toolhone.errors import InputError, ToolhoneError
 from toolhone.inputs.validation import validated
-from toolhone.loop.finish import finish
-from toolhone.loop.ordinary import run_eval
-from toolhone.loop.propose import propose
-from toolhone.loop.rounds import try_candidates
-from toolhone.loop.start import StartOptions, start
-from toolhone.loop.status import folder_of
-from toolhone.loop.workspace import Workspace
+from toolhone.loop.running.workspace import Workspace
+from toolhone.loop.steps.finish import finish
+from toolhone.loop.steps.ordinary import run_eval
+from toolhone.loop.steps.propose import propose
+from toolhone.loop.steps.rounds import try_candidates
+from toolhone.loop.steps.start import StartOptions, start
+from toolhone.loop.steps.status import folder_of
 from toolhone.record import holder
 from toolhone.record.store import Store
 from toolhone.secrets import redact

@@ -1,0 +1,131 @@
+"""What a step returns, over MCP, on the command line and in Python."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from toolhone.loop.running.budget import Price
+from toolhone.record.formats import MeasuredOn
+from toolhone.record.holder import Progress
+from toolhone.values import Json
+from toolhone.verdict.diagnosis import Finding
+from toolhone.verdict.power import Power
+from toolhone.verdict.recommendation import Basis, Recommendation
+from toolhone.verdict.standings import Status
+from toolhone.verdict.statistics import Gain
+
+State = Literal["running", "ready", "interrupted", "failed", "finished"]
+
+WAIT_SECONDS = 45
+"""Many clients drop a tool call at 60 s."""
+
+
+class Next(BaseModel):
+    """The call to make now. `tool` is None when there is none."""
+
+    tool: str | None
+    arguments: Json = {}
+    why: str
+
+    @classmethod
+    def wait(cls, id: str) -> "Next":
+        why = "The step goes on in the background, even if you disconnect. This waits for it."
+        return cls(tool="optimize_status", arguments={"id": id, "wait_s": WAIT_SECONDS}, why=why)
+
+
+class CandidateResult(BaseModel):
+    id: str
+    description: str
+    status: Status
+    why: str
+    partial: bool
+    gain: Gain | None
+    """On the seen cases, which it was written from: expect less. None if partial."""
+    fixed: int
+    broken: list[str] | None
+    """The seen cases that it breaks. None if partial."""
+    added_tokens: int
+
+
+class Winner(BaseModel):
+    id: str
+    tools: dict[str, Json]
+    broken: list[str]
+    """Every case that it breaks, held-out ones included."""
+    harm: list[Json] = []
+    """The first few of those, and of its new destructive calls: id, input and what went wrong."""
+
+
+class ConfirmationResult(BaseModel):
+    measured_on: MeasuredOn
+    passed: bool
+    why: str
+    gain: Gain
+    new_cases: int
+    broken: list[str]
+
+
+class Spent(BaseModel):
+    trials: int
+    requests: int
+    input_tokens: int
+    cached_tokens: int
+    output_tokens: int
+    usd: float | None
+    """None if some request's price is not known."""
+
+
+class Cases(BaseModel):
+    seen: int
+    held_out: int
+
+
+class Answer(BaseModel):
+    """What the results of an optimization's steps and of an ordinary run share."""
+
+    id: str | None
+    """None for a dry run that would make one."""
+    state: State
+    next: Next
+    measured_on: MeasuredOn | None = None
+    warnings: list[str] = []
+    error: str | None = None
+    progress: Progress | None = None
+    price: Price | None = None
+    """For a dry run."""
+    metric: str | None = None
+    spent: Spent | None = None
+    reports: dict[str, str] = {}
+    """Paths, by file name."""
+
+    def to_json(self) -> Json:
+        """Without the fields that do not apply yet."""
+        data = self.model_dump(mode="json")
+        always = {"id", "measured_on", "warnings", "candidates"}
+        always |= {"winner", "gain"} if data.get("recommendation") else set()
+        return {k: v for k, v in data.items() if k in always or v not in (None, [], {})}
+
+
+class Result(Answer):
+    eval: str | None = None
+    draft: list[Json] | None = None
+    """The proposer's candidates, where only a draft was wanted."""
+    cases: Cases | None = None
+    baseline: float | None = None
+    """Its score on the seen cases."""
+    power: Power | None = None
+    variants_left: int | None = None
+    candidates: list[CandidateResult] = []
+    leader: str | None = None
+    """The candidate that finish would test."""
+    recommendation: Recommendation | None = None
+    why: str | None = None
+    settle: str | None = None
+    basis: Basis | None = None
+    winner: Winner | None = None
+    gain: Gain | None = None
+    before: float | None = None
+    after: float | None = None
+    """The baseline's and the winner's scores on the cases that `gain` comes from."""
+    confirmations: list[ConfirmationResult] = []
+    diagnosis: list[Finding] = []

@@ -1,0 +1,57 @@
+"""What state an optimization is in, worked out from its record and its runs' headers."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from toolhone.errors import InputError
+from toolhone.loop.results.result import State
+from toolhone.record.formats import Record, RunHeader, Stage
+from toolhone.record.history import History
+from toolhone.record.store import Store, run_folder
+
+
+class Position(NamedTuple):
+    state: State
+    unfinished: Stage | None = None
+    error: str | None = None
+
+
+def position(record: Record, header: Callable[[str], RunHeader]) -> Position:
+    """For an optimization that no process holds."""
+    if record.finish:
+        latest = [own for own in record.confirmations[-1:] if not own.abandoned]
+        needs_run = record.finish.winner and record.setup.held_out
+        due: list[Stage | None] = [record.finish if needs_run else None, *latest]
+    else:
+        due = [record.baseline, record.grouping, *record.rounds[-1:]]
+    for stage in filter(None, due):
+        attempts = [header(id) for id in stage.runs]
+        if not any(attempt.status == "complete" for attempt in attempts):
+            error = attempts[-1].error if attempts else None
+            return Position("failed" if error else "interrupted", stage, error)
+    if record.finish:
+        return Position("finished")
+    if record.setup.carried and not record.rounds:
+        return Position("interrupted", record.baseline)
+    last = record.proposals[-1] if record.proposals else None
+    if last and last.error and last.after_rounds == len(record.rounds):
+        return Position("failed", None, last.error)
+    return Position("ready")
+
+
+def stored_position(store: Store, record: Record) -> Position:
+    """Without reading a trial."""
+    return position(record, lambda id: store.header(run_folder(record.eval, id)))
+
+
+def require_baseline(history: History) -> None:
+    if not history.complete(history.record.baseline):
+        raise InputError(
+            f"The baseline of {history.record.id} is incomplete. "
+            "Wait for it if it is running; otherwise use retry, or start again."
+        )
+
+
+def has_verdict(history: History) -> bool:
+    finish = history.record.finish
+    return finish is not None and (not finish.runs or history.complete(finish) is not None)

@@ -1,0 +1,1 @@
+"""The steps. Every front door calls these, and nothing else changes an optimization."""

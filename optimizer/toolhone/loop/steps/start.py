@@ -1,0 +1,220 @@
+"""start: read the catalog, split the cases, and run the baseline and the grouping run."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from toolhone.candidates.check import Rules, check_candidates
+from toolhone.candidates.edits import Candidate
+from toolhone.candidates.live_catalog import check_catalog, check_ignore_drift, read_catalog
+from toolhone.environments import open_environment
+from toolhone.errors import BusyError, InputError, RecordError
+from toolhone.inputs.cases import PROTECTED
+from toolhone.inputs.catalog import Catalog
+from toolhone.inputs.evals import Source
+from toolhone.inputs.spec import LlmProposer, Optimize
+from toolhone.inputs.validation import validated
+from toolhone.loop.results.result import Cases, Next, Result
+from toolhone.loop.results.state import stored_position
+from toolhone.loop.results.summary import running, summarize
+from toolhone.loop.running.budget import Meter
+from toolhone.loop.running.locking import holding
+from toolhone.loop.running.reading import Reading, as_written, reading
+from toolhone.loop.running.stages import catch_up, opening_trials
+from toolhone.loop.running.step import Step, stepping
+from toolhone.loop.running.stored_env import env_to_store, stored_env
+from toolhone.loop.running.workspace import Workspace
+from toolhone.record import mirror
+from toolhone.record.formats import Record, Setup, Stage
+from toolhone.record.history import History
+from toolhone.record.holder import holder
+from toolhone.record.ledger import opened_cases
+from toolhone.record.store import Store, new_id, optimization_folder
+from toolhone.values import digest
+from toolhone.verdict import split
+from toolhone.verdict.standings import standings
+
+
+@dataclass(frozen=True)
+class StartOptions:
+    """Each one that is given overrides the eval's."""
+
+    editable: Sequence[str] | None = None
+    metric: str | None = None
+    max_variants: int | None = None
+    race: bool | None = None
+    allow_no_calls: bool | None = None
+    env: str | None = None
+    variant: str | None = None
+    """For an eval that comes from `from_id`."""
+    from_id: str | None = None
+    """An earlier optimization, whose candidates are tried first and whose seen cases stay seen."""
+
+
+async def start(
+    workspace: Workspace,
+    source: Source | None,
+    options: StartOptions | None = None,
+    dry_run: bool = False,
+) -> Result:
+    store, options = workspace.store, options or StartOptions()
+    if source is None and options.from_id:
+        source, options = _as_before(store.record(store.find(options.from_id)).setup, options)
+    if source is None:
+        raise InputError('Give an eval: a file, or "demo".')
+    if source.kind == "inline" and options.env not in (None, "local"):
+        raise InputError("env: an inline eval runs locally. Any other needs an eval file.")
+    eval = workspace.load(source)
+    read = reading(store, eval, await read_catalog(eval))
+    history = _planned(workspace, source, read, options)
+    meter, trials = Meter.of(history, eval.spec), opening_trials(history)
+    if dry_run:
+        return _priced(history, meter, trials)
+    meter.require(trials)
+    await _preflight(read, history.record.setup)
+    id = _twin(workspace, history)
+    if id is None:
+        id = history.record.id
+        workspace.unstored[id] = source
+        folder = optimization_folder(history.record.eval, id)
+        async with holding(workspace, folder, "start") as progress:
+            store.create(history.record, history.catalog, history.cases)
+            step = Step(workspace, history, progress, eval=eval)
+            await catch_up(step)
+            await step.upload()
+        return summarize(store, history, step.warnings)
+    workspace.unstored[id] = source
+    try:
+        async with stepping(workspace, id, "start") as step:
+            await catch_up(step)
+    except BusyError:
+        if not workspace.request or not (other := holder(store.files, store.find(id))):
+            raise
+        return running(store.record(store.find(id)), other)
+    again = f"This goes on with {id}, which has the same setup; no complete run was repeated."
+    return summarize(store, step.history, [again, *step.warnings])
+
+
+def _as_before(setup: Setup, options: StartOptions) -> tuple[Source, StartOptions]:
+    """With no eval given, the earlier one's is used, and so are its options."""
+    source = setup.source.model_copy(update={"variant": options.variant or setup.source.variant})
+    given = {name: value for name, value in vars(options).items() if value is not None}
+    return source, StartOptions(**setup.overrides | given)
+
+
+def _planned(workspace: Workspace, source: Source, read: Reading, options: StartOptions) -> History:
+    spec, catalog = read.eval.spec, read.catalog
+    given = {k: v for k, v in vars(options).items() if k in Optimize.model_fields and v is not None}
+    own = validated(Optimize, spec.optimize.model_dump() | given, "start")
+    editable = (
+        list(catalog.by_key) if own.editable is None else catalog.keys(own.editable, "editable")
+    )
+    if not editable:
+        raise InputError("editable: name at least one tool, or leave it out for all.")
+    check_ignore_drift(read.eval, catalog)
+    store = workspace.store
+    earlier = store.history(store.find(options.from_id)) if options.from_id else None
+    opened = opened_cases(store, store.find(earlier.record.id)) if earlier else []
+    known = {case.wording for case in opened}
+    held_out = split.held_out(read.cases, own.held_out, own.seed, known)
+    if len(held_out) == len(read.cases):
+        raise InputError("Every case is held out. Remove the held-out tag from most of them.")
+    rules = Rules(catalog, editable, client=spec.client.type)
+    carried, left = _carried(earlier, rules, max(1, own.max_variants - 1)) if earlier else ([], [])
+    if own.held_out and not held_out:
+        left.append(
+            f"No case is held out. That takes {split.FEWEST_TO_SPLIT} or more, with enough that "
+            "no earlier optimization opened. Add new cases to reach apply."
+        )
+    model = spec.proposer.model if isinstance(spec.proposer, LlmProposer) else None
+    setup = Setup(
+        **own.model_dump(exclude={"editable", "held_out"}),
+        source=workspace.storable(source),
+        measure=read.measure,
+        editable=editable,
+        held_out_share=own.held_out,
+        held_out=held_out,
+        env=env_to_store(read.eval, options.env),
+        base_text=read.eval.base_text,
+        proposer_model=as_written({"model": model}, read.eval.written.get("proposer"))["model"],
+        overrides=given,
+        carried_from=options.from_id,
+        carried=carried,
+        warnings=[*read.warnings, *left],
+    )
+    history = History(Record(id=new_id(), eval=spec.name, setup=setup), catalog, read.cases, {})
+    if not any(case.tagged(PROTECTED) for case in history.seen):
+        history.record.grouping = Stage()
+    return history
+
+
+def _carried(earlier: History, rules: Rules, most: int) -> tuple[list[Candidate], list[str]]:
+    """The best `most` earlier candidates, and a warning for each that no longer fits."""
+    ranked = sorted(
+        standings(earlier), key=lambda s: (s.status != "allowed", -(s.seen.net if s.seen else 0))
+    )
+    carried: list[Candidate] = []
+    warnings = []
+    for candidate in (own.candidate for own in ranked):
+        try:
+            room = most - len(carried)
+            carried += check_candidates(
+                [candidate.model_dump()], replace(rules, earlier=carried, room=room)
+            )
+        except InputError as error:
+            warnings.append(f'"{candidate.id}" was not carried over: {error}')
+    return carried, warnings
+
+
+def _priced(history: History, meter: Meter, trials: int) -> Result:
+    setup, shortfall = history.record.setup, meter.shortfall(trials)
+    why = "Nothing was spent. Tell the user the price, then repeat the call without dry_run."
+    return Result(
+        id=None,
+        eval=history.record.eval,
+        state="ready",
+        next=Next(tool="optimize_start", why=why),
+        measured_on=setup.measure.on,
+        warnings=[*setup.warnings, *[f"{shortfall}."] * bool(shortfall)],
+        metric=setup.metric,
+        cases=Cases(seen=len(history.seen), held_out=len(history.held_out)),
+        price=meter.price(trials),
+    )
+
+
+async def _preflight(read: Reading, setup: Setup) -> None:
+    """What can be found wrong before there is a record, and before anything is spent."""
+    eval = read.eval
+    mirror.check_store(eval)
+    advice = "The servers were listed twice just now, and gave two answers."
+    check_catalog(read.catalog, await read_catalog(eval), eval, advice)
+    async with open_environment(stored_env(setup.env, eval), eval, read.catalog):
+        pass
+
+
+def _twin(workspace: Workspace, history: History) -> str | None:
+    """An optimization that this start repeats: one cut short or, for a repeated call, untouched."""
+    store, wanted = workspace.store, _identity(history.record.setup)
+    for folder in reversed(store.optimizations(history.record.eval)):
+        with suppress(RecordError):
+            record = store.record(folder)
+            untouched = not record.finish and len(record.rounds) <= bool(record.setup.carried)
+            if not untouched or _identity(record.setup) != wanted:
+                continue
+            same_tools = _tools(store.catalog(folder)) == _tools(history.catalog)
+            if same_tools and (workspace.request or _cut_short(store, record)):
+                return record.id
+    return None
+
+
+def _cut_short(store: Store, record: Record) -> bool:
+    at = stored_position(store, record)
+    return at.unfinished is not None and not holder(store.files, store.find(record.id))
+
+
+def _identity(setup: Setup) -> str:
+    return digest(setup.model_dump(mode="json", exclude={"warnings"}))
+
+
+def _tools(catalog: Catalog) -> str:
+    return digest({tool.key: tool.raw for tool in catalog.tools})

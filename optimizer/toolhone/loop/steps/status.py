@@ -1,0 +1,75 @@
+"""status and cancel, for an optimization or an ordinary run."""
+
+import anyio
+import anyio.to_thread
+
+from toolhone.errors import InputError, RecordError
+from toolhone.loop.results.result import Result
+from toolhone.loop.results.state import has_verdict, stored_position
+from toolhone.loop.results.summary import running, summarize
+from toolhone.loop.steps.ordinary import run_status
+from toolhone.record.holder import ask_to_cancel, holder
+from toolhone.record.store import Store, id_of
+from toolhone.report import render
+from toolhone.values import Json
+from toolhone.verdict.recommendation import decide
+
+_CANCEL_SECONDS = 20
+_LISTED = 50
+
+
+def status(store: Store, id: str) -> Result:
+    folder = store.find(id)
+    if other := holder(store.files, folder):
+        return running(store.record(folder), other)
+    return summarize(store, store.history(folder))
+
+
+def optimizations(store: Store) -> list[Json]:
+    """The latest ones first. A damaged one is named, and the rest still show."""
+    rows = []
+    for folder in sorted(store.optimizations(), key=id_of)[::-1][:_LISTED]:
+        eval, _, id = folder.split("/")
+        row: Json = {"id": id, "eval": eval}
+        try:
+            at = stored_position(store, store.record(folder))
+            row["state"] = "running" if holder(store.files, folder) else at.state
+        except RecordError as error:
+            row |= {"state": "failed", "error": str(error)}
+        rows.append(row)
+    return rows
+
+
+def status_json(store: Store, id: str) -> Json:
+    """For an optimization or an ordinary run."""
+    folder = store.ordinary_run(id)
+    return (run_status(store, folder) if folder else status(store, id)).to_json()
+
+
+def folder_of(store: Store, id: str) -> str:
+    return store.ordinary_run(id) or store.find(id)
+
+
+def measured_on(store: Store, id: str) -> Json:
+    folder = store.ordinary_run(id)
+    own = store.header(folder) if folder else store.record(store.find(id)).setup
+    return own.measure.on.model_dump()
+
+
+async def cancel(store: Store, id: str) -> Json:
+    folder = folder_of(store, id)
+    if other := holder(store.files, folder):
+        ask_to_cancel(store.files, folder, other)
+        with anyio.move_on_after(_CANCEL_SECONDS):
+            while holder(store.files, folder):
+                await anyio.sleep(0.05)
+    result = await anyio.to_thread.run_sync(status_json, store, id)
+    result["warnings"] += [] if other else ["No step was running."]
+    return result
+
+
+def report(store: Store, id: str, name: str) -> str:
+    history = store.history(store.find(id))
+    if not has_verdict(history):
+        raise InputError(f"Optimization {id} has no report until it is finished.")
+    return render(name, history, decide(history))
