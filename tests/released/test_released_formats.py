@@ -9,7 +9,7 @@ import pytest
 from tests.kit import REPO, cli_json
 from toolhone import bundle
 
-FIXTURES = sorted((REPO / "tests/fixtures").iterdir())
+FIXTURES = sorted((REPO / "tests/fixtures").glob("v*"))
 
 
 def holds(found, expected):
