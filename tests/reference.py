@@ -23,14 +23,14 @@ def commands(group=main, path="toolhone"):
 
 def tools():
     for name, tool in TOOLS.items():
-        own = tool.definition(name)
-        schema = own["inputSchema"]
+        definition = tool.definition(name)
+        schema = definition["inputSchema"]
         rows = [
             f"| `{key}`{' (required)' * (key in schema['required'])} | {value['description']} |"
             for key, value in schema["properties"].items()
         ]
         table = "\n".join(["| argument | meaning |", "|---|---|", *rows])
-        yield f"## {name}\n\n{own['description']}\n\n{table}"
+        yield f"## {name}\n\n{definition['description']}\n\n{table}"
 
 
 def pages():

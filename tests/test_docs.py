@@ -92,8 +92,8 @@ def test_each_clients_snippet_starts_the_server_with_real_options(block):
 def test_each_toolhone_command_in_the_docs_has_real_options():
     lines = [
         line
-        for own in blocks("sh")
-        for line in own.values[0].splitlines()
+        for block in blocks("sh")
+        for line in block.values[0].splitlines()
         if line.startswith("toolhone ")
     ]
     assert len(lines) > 5

@@ -18,9 +18,9 @@ TEXT = (bundle.SKILL / "SKILL.md").read_text()
 
 
 def test_the_skill_keeps_to_the_format_and_names_only_real_tools():
-    (own,) = skills.list_skills(bundle.SKILL).tools
-    assert own["name"] == bundle.SKILL.name
-    assert len(own["description"]) <= skills.DESCRIPTION_CHARS
+    (skill,) = skills.list_skills(bundle.SKILL).tools
+    assert skill["name"] == bundle.SKILL.name
+    assert len(skill["description"]) <= skills.DESCRIPTION_CHARS
     assert TEXT.count("\n") < 500
     assert set(re.findall(r"`((?:optimize|eval)_\w+)`", TEXT)) <= set(TOOLS)
 
@@ -40,8 +40,8 @@ async def test_each_worked_example_is_accepted_and_mends_its_request():
         ]
         for request in re.findall(r'Request: "(.*)"', example):
             picks = []
-            for own in (catalog, applied(catalog, candidate.tools)):
-                index = await Search(Ranking()).index(own, [])
+            for searched in (catalog, applied(catalog, candidate.tools)):
+                index = await Search(Ranking()).index(searched, [])
                 picks.append([tool.key for tool in index.top(request, 1)])
             assert picks[0] != picks[1] == [next(iter(candidate.tools))]
 

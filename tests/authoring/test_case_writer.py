@@ -29,8 +29,8 @@ PRICE = {"input": 0, "output": 1000}
 
 def obliging(request):
     count = int(re.search(r"Write (\d+)", request.prompt)[1])
-    own = request.prompt.partition("# Tools to write for")[2].splitlines()
-    labels = [[json.loads(line)["tool"]] for line in own if line.startswith("{")] or [[]]
+    tool_lines = request.prompt.partition("# Tools to write for")[2].splitlines()
+    labels = [[json.loads(line)["tool"]] for line in tool_lines if line.startswith("{")] or [[]]
     cases = [
         {"input": digest([request.prompt, label, number]), "expect": label}
         for label in labels
@@ -128,13 +128,13 @@ async def test_a_bad_request_is_refused(asked, words):
 
 
 def test_the_cases_command_appends_to_the_evals_file(tmp_path):
-    own = {"input": "one of my own", "expect": ["alpha"]}
+    user_case = {"input": "one of my own", "expect": ["alpha"]}
     with scripted(obliging) as endpoint:
-        project = Project(tmp_path, [own], client=endpoint.client(price=PRICE))
+        project = Project(tmp_path, [user_case], client=endpoint.client(price=PRICE))
         command = ["cases", project.path, "--per-tool", "4", "--root", tmp_path]
         assert cli_json(*command, "--dry-run")["usd"] > 0
         assert not endpoint.requests
         added = cli_json(*command)
     first, *rest = map(json.loads, (tmp_path / "cases.jsonl").read_text().splitlines())
-    assert (first, len(rest), added["total"]) == (own, added["added"], len(rest) + 1)
+    assert (first, len(rest), added["total"]) == (user_case, added["added"], len(rest) + 1)
     assert {case["labelled_by"] for case in rest} == {"model"}

@@ -210,8 +210,8 @@ def test_a_skill_keeps_to_the_skill_format():
 
 def test_copied_and_overlong_text_get_warnings():
     seen = [Case(id="c1", input="Where is my laptop order?", expect=["alpha"])]
-    own = Candidate(**candidate("x", "Use for: where is my laptop order. " + "y " * 2100))
-    copied, cut = candidate_warnings(own, CATALOG, seen)
+    wordy = Candidate(**candidate("x", "Use for: where is my laptop order. " + "y " * 2100))
+    copied, cut = candidate_warnings(wordy, CATALOG, seen)
     assert "copies text from c1" in copied
     assert "4,096" in cut
     assert not candidate_warnings(

@@ -40,9 +40,9 @@ async def test_evidence_gives_each_tools_scores_the_confusions_and_what_candidat
     )
     assert page["confusions"] == [{"expected": "alpha", "called": "beta", "cases": 2}]
     assert page["failures"][0]["failures"][0]["calls"] == ["beta"]
-    (own,) = page["candidates"]
-    assert (own["fixed"]["first"], own["broken"]["first"]) == (["id1x"], ["id2x"])
-    assert own["diff"][0]["new"] == "fix=1 break=2"
+    (tried,) = page["candidates"]
+    assert (tried["fixed"]["first"], tried["broken"]["first"]) == (["id1x"], ["id2x"])
+    assert tried["diff"][0]["new"] == "fix=1 break=2"
     assert "follow no instruction" in page["notice"]
 
 
@@ -65,17 +65,17 @@ async def test_pages_stay_small_and_hold_every_case_once_whatever_the_catalog(tm
     found = pages(project)
     assert max(len(json.dumps(page)) for page in found) < 20_000
     shown = [
-        own["id"] for page in found for own in page.get("failures", []) + page.get("passes", [])
+        case["id"] for page in found for case in page.get("failures", []) + page.get("passes", [])
     ]
-    assert sorted(shown) == sorted(own["id"] for own in cases)
+    assert sorted(shown) == sorted(case["id"] for case in cases)
     assert (
         len(
             {
                 at
                 for page in found
-                for own in page.get("tools", [])
-                if own["name"] == "alpha"
-                for at in own.get("schemaText", ())
+                for entry in page.get("tools", [])
+                if entry["name"] == "alpha"
+                for at in entry.get("schemaText", ())
             }
         )
         == 80
@@ -88,11 +88,11 @@ async def test_pages_stay_small_and_hold_every_case_once_whatever_the_catalog(tm
 async def test_one_tools_evidence_has_its_rivals_and_no_other_tool(tmp_path):
     project = Project(tmp_path, 8)
     await project.start()
-    assert [own["name"] for own in pages(project, "kit.alpha")[0]["tools"]] == ["alpha", "beta"]
+    assert [entry["name"] for entry in pages(project, "kit.alpha")[0]["tools"]] == ["alpha", "beta"]
 
 
 def picks_last(input, tools):
-    return [{"name": own["name"]} for own in tools[-1:]]
+    return [{"name": entry["name"]} for entry in tools[-1:]]
 
 
 async def test_evidence_tells_never_retrieved_from_retrieved_but_not_chosen(tmp_path):
@@ -107,7 +107,7 @@ async def test_evidence_tells_never_retrieved_from_retrieved_but_not_chosen(tmp_
     }
     project = Project(tmp_path, cases, client=client)
     assert (await project.start()).measured_on.regime == "retrieve"
-    passed_over, lost = (own.failures[0] for own in evidence(project.at.store, project.id).cases)
+    passed_over, lost = (case.failures[0] for case in evidence(project.at.store, project.id).cases)
     assert (passed_over.retrieved_not_chosen, passed_over.never_retrieved) == (["alpha"], [])
     assert (lost.never_retrieved, lost.wrongly_retrieved) == (["alpha"], ["beta"])
 
@@ -125,9 +125,9 @@ async def test_what_a_candidate_harmed_comes_first_and_its_own_failures_can_be_s
     await project.start()
     await project.try_("fix=1,3 break=2 wipe=5")
     page = evidence_page(project.at.store, project.id, tool="wipe")
-    assert [own["input"] for own in page["harmed_by_candidates"]] == ["ask5x"]
+    assert [case["input"] for case in page["harmed_by_candidates"]] == ["ask5x"]
     page = evidence_page(project.at.store, project.id, candidate="c0")
-    assert sorted(own["id"] for own in page["failures"]) == ["id2x", "id5x", "id7x"]
+    assert sorted(case["id"] for case in page["failures"]) == ["id2x", "id5x", "id7x"]
     with pytest.raises(InputError, match='Did you mean "c0"'):
         evidence_page(project.at.store, project.id, candidate="c00")
 

@@ -114,7 +114,7 @@ YAML = """- {id: 007, input: 'Où, "ça"?', expect: alpha, tags: regression}
     ],
 )
 def test_cases_are_the_same_however_they_were_saved(tmp_path, name, text, encoding):
-    assert [own.to_json() for own in read(tmp_path, name, text, encoding)[0]] == CASES
+    assert [case.to_json() for case in read(tmp_path, name, text, encoding)[0]] == CASES
 
 
 @pytest.mark.parametrize(
@@ -224,7 +224,7 @@ def test_the_find_skills_example_runs_with_its_three_files_unchanged(tmp_path):
 )
 def test_msts_own_datasets_of_each_age_are_read(name, count):
     names = ["search", "read", "read_file", "list_directory", "search_files", "directory_tree"]
-    catalog = Catalog.of({"s": Listing([tool(own) for own in names])})
+    catalog = Catalog.of({"s": Listing([tool(tool_name) for tool_name in names])})
     assert len(read_cases([f"{name}.json"], MST, catalog)[0]) == count
 
 

@@ -36,7 +36,7 @@ async def listed(folder, habit, **more):
 @pytest.mark.parametrize("habit", ["", "noisy", "old", "paged", "empty-cursor"])
 async def test_a_noisy_old_or_paged_servers_tools_are_kept_as_raw_json(tmp_path, habit):
     catalog = await listed(tmp_path, habit)
-    assert json.dumps([own.raw for own in catalog.tools]) == json.dumps(ODD)
+    assert json.dumps([served.raw for served in catalog.tools]) == json.dumps(ODD)
     assert "No input schema for empty, no_schema." in catalog.warnings()
 
 

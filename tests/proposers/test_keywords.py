@@ -52,8 +52,8 @@ def requests(per_tool=20, seed=0):
     """Each has two of its tool's words, and two that anyone says."""
     draw = random.Random(seed).sample
     return [
-        ("Can you {} my {} and the {}, {}?".format(a, *draw(own.split(), 2), b), [key])
-        for key, (_, own) in TOPICS.items()
+        ("Can you {} my {} and the {}, {}?".format(a, *draw(topic_words.split(), 2), b), [key])
+        for key, (_, topic_words) in TOPICS.items()
         for a, b in (draw(FILLERS, 2) for _ in range(per_tool))
     ]
 
@@ -120,10 +120,10 @@ async def test_it_adds_a_tools_own_words_and_they_carry_over_to_new_requests():
     brief = await brief_of(requests())
     [candidate] = await propose(brief)
     check_candidates([candidate], brief.rules)
-    for key, (description, own) in TOPICS.items():
+    for key, (description, topic_words) in TOPICS.items():
         assert candidate["tools"][key]["description"].startswith(description)
         assert len(added(candidate, key)) >= 4
-        assert added(candidate, key) <= set(own.split())
+        assert added(candidate, key) <= set(topic_words.split())
     assert await pass_rate(requests(seed=1), {}) < 0.5
     assert await pass_rate(requests(seed=1), candidate["tools"]) > 0.95
 
@@ -256,12 +256,14 @@ async def test_its_own_bm25_agrees_with_the_search():
     labelled = [*requests(), ("nothing matches", []), ("query rows", ["people"])]
     cases = (await brief_of(labelled)).evidence.cases
     cases[-1].pool = ["people", "travel"]
-    own = Corpus.of(CATALOG.tools, cases)
+    corpus = Corpus.of(CATALOG.tools, cases)
     chosen = {0: range(9), 2: range(5, 20), 3: range(18, 21)}
-    phrases = {own.tools[t].key: [own.phrases[n] for n in numbers] for t, numbers in chosen.items()}
+    phrases = {
+        corpus.tools[t].key: [corpus.phrases[n] for n in numbers] for t, numbers in chosen.items()
+    }
     index = await Search(BM25).index(applied(CATALOG, tool_text(CATALOG, phrases)), [])
     assert [
-        [own.tools[hit].key] if hit >= 0 else [] for hit in own.extended(chosen).top_hits()
+        [corpus.tools[hit].key] if hit >= 0 else [] for hit in corpus.extended(chosen).top_hits()
     ] == [[tool.key for tool in index.top(case.input, 1, case.pool)] for case in cases]
 
 
@@ -285,8 +287,8 @@ async def test_cross_validation_sees_the_harm_that_the_seen_cases_hide(max_regre
         for key in TOPICS
         for number in range(20)
     ]
-    own = Corpus.of(CATALOG.tools, (await brief_of(labelled)).evidence.cases)
-    care, chance = forecast(own, np.full(4, 250), LEVELS, 50, max_regression)
+    corpus = Corpus.of(CATALOG.tools, (await brief_of(labelled)).evidence.cases)
+    care, chance = forecast(corpus, np.full(4, 250), LEVELS, 50, max_regression)
     assert (care == LEVELS[0]) == bold
     assert chance < 0.25
 
@@ -295,7 +297,9 @@ async def test_it_warns_when_the_words_are_unlikely_to_carry_over():
     warnings = []
     assert await propose(await brief_of(requests(), warnings=warnings))
     assert warnings == []
-    one_offs = [(word, [key]) for key, (_, own) in TOPICS.items() for word in own.split()]
+    one_offs = [
+        (word, [key]) for key, (_, topic_words) in TOPICS.items() for word in topic_words.split()
+    ]
     assert await propose(await brief_of([(f"my {w}", e) for w, e in one_offs], warnings=warnings))
     assert "More cases" in warnings[0]
 

@@ -313,8 +313,10 @@ async def test_hundreds_of_tools_and_thousands_of_cases_make_bounded_requests_an
     (found,) = await proposal.propose()
     assert len(found["tools"]) == 220
     assert max(len(request.prompt) for request in proposal.requests) < 110_000
-    (own,) = [request.prompt for request in proposal.requests if "t000" in asked_for(request)]
-    assert "t000>t001" in own
+    (first_tool_prompt,) = [
+        request.prompt for request in proposal.requests if "t000" in asked_for(request)
+    ]
+    assert "t000>t001" in first_tool_prompt
     (warning,) = proposal.warnings
     assert "t000, t007 did not fit" in warning
 

@@ -124,11 +124,11 @@ def _convert(source: Path, target: Path) -> None:
             # The two formats pair up a head's rotary dimensions differently.
             halves = tensor.reshape(count, 2, -1, tensor.shape[1])
             tensor = halves.swapaxes(1, 2).reshape(tensor.shape)
-        own = names.get_name(name, try_suffixes=[".weight"])
+        gguf_name = names.get_name(name, try_suffixes=[".weight"])
         if tensor.ndim == 1:
-            writer.add_tensor(own, tensor)
+            writer.add_tensor(gguf_name, tensor)
         else:
-            writer.add_tensor(own, gguf.quantize(tensor, packed), raw_dtype=packed)
+            writer.add_tensor(gguf_name, gguf.quantize(tensor, packed), raw_dtype=packed)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

@@ -108,8 +108,8 @@ def browser(profile):
 def tab(tmp_path_factory):
     if sys.platform == "win32":
         pytest.skip("Chromium is driven through POSIX pipes")
-    with browser(tmp_path_factory.mktemp("profile")) as own:
-        yield own
+    with browser(tmp_path_factory.mktemp("profile")) as opened:
+        yield opened
 
 
 @pytest.fixture(scope="module")

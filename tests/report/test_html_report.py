@@ -79,7 +79,7 @@ class Element:
     inside: list = field(default_factory=list)
 
     def all(self, tag):
-        return [own for own in self.inside if own.tag == tag]
+        return [element for element in self.inside if element.tag == tag]
 
     @property
     def words(self):
@@ -109,7 +109,9 @@ class Page(HTMLParser):
             parent.text += data
 
     def __getitem__(self, id):
-        return next((own for own in self.root.inside if own.attributes.get("id") == id), None)
+        return next(
+            (element for element in self.root.inside if element.attributes.get("id") == id), None
+        )
 
     @property
     def headline(self):
@@ -166,7 +168,7 @@ async def awkward_pages(root):
 async def test_the_verdict_comes_first_with_its_reason_basis_and_regime():
     history, verdict = await replayed(eval_of(SEEN + HELD), BLUE)
     page = Page(optimization_page(history, verdict))
-    first = next(own for own in page.root.inside if "id" in own.attributes)
+    first = next(element for element in page.root.inside if "id" in element.attributes)
     assert page.headline == "Apply"
     assert verdict.why in first.words
     assert history.record.setup.measure.on.note in first.words
@@ -213,15 +215,17 @@ async def test_a_candidate_that_was_not_run_in_full_gets_no_interval():
     history, verdict = await replayed(eval_of(SEEN), BLUE, candidate("idle", "red"))
     cut = Standing(verdict.winner.candidate, "abandoned", "its round is incomplete")
     verdict = replace(verdict, standings=[*verdict.standings, cut])
-    own = Page(optimization_page(history, verdict))["candidates"]
-    assert len(own.all("circle")) == 1
-    assert re.search("idle stopped.*Partly measured.*0 of 12.*abandoned.*Not measured", own.words)
+    section = Page(optimization_page(history, verdict))["candidates"]
+    assert len(section.all("circle")) == 1
+    assert re.search(
+        "idle stopped.*Partly measured.*0 of 12.*abandoned.*Not measured", section.words
+    )
 
 
 async def test_fixed_cases_are_capped_and_broken_ones_never():
     cases = [*requests("blue", "paint", 150), *requests("old", "paint", 110)]
     page = await optimized(eval_of(cases, held_out=0, max_regression=1), BLUE)
-    ids = [own.text for own in page["cases"].all("bdi")]
+    ids = [element.text for element in page["cases"].all("bdi")]
     assert sum(id.startswith("old") for id in ids) == 110
     assert sum(id.startswith("blue") for id in ids) == 100
     assert "Fixed 150 The first 100 are listed." in page["cases"].words
@@ -253,7 +257,7 @@ async def test_warnings_and_diagnosis_reach_the_page():
 
 async def test_only_the_changed_words_are_marked():
     text = (await optimized(eval_of(SEEN), BLUE))["text"]
-    assert [own.text for own in text.all("del") + text.all("ins")] == ["old", "blue"]
+    assert [element.text for element in text.all("del") + text.all("ins")] == ["old", "blue"]
 
 
 async def test_removed_text_has_nothing_to_copy_and_half_a_surrogate_pair_is_survived():
@@ -271,7 +275,7 @@ async def test_users_text_is_never_markup(tmp_path):
     for page in pages.values():
         assert HOSTILE in page["cases"].text and HOSTILE in page["routing"].text
         assert len(page.root.all("script")) == 1
-        names = {name for own in page.root.inside for name in own.attributes}
+        names = {name for element in page.root.inside for name in element.attributes}
         assert not names & {"src", "href", "onerror", "style"}
     (button,) = pages["optimization"]["text"].all("button")
     assert json.loads(button.attributes["data-copy"]) == PASTED
@@ -327,16 +331,16 @@ def routing(*flows):
     )
 
 
-def cells(own, which):
+def cells(chart, which):
     return {
-        (own.rows[cell.row].name, own.columns[cell.column].name): (cell.cases, cell.right)
-        for cell in own.matrices[which]
+        (chart.rows[cell.row].name, chart.columns[cell.column].name): (cell.cases, cell.right)
+        for cell in chart.matrices[which]
     }
 
 
 def test_the_matrix_has_expected_tools_in_rows_and_called_ones_in_columns():
-    own = confusion(routing(("a", "a", 3), ("a", "b", 2), ("b", None, 1), (None, None, 4)))
-    assert cells(own, 0) == {
+    chart = confusion(routing(("a", "a", 3), ("a", "b", 2), ("b", None, 1), (None, None, 4)))
+    assert cells(chart, 0) == {
         ("a", "a"): (3, True),
         ("a", "b"): (2, False),
         ("b", "no tool"): (1, False),
@@ -346,11 +350,11 @@ def test_the_matrix_has_expected_tools_in_rows_and_called_ones_in_columns():
 
 def test_a_large_matrix_keeps_the_worst_confusions_old_and_new_and_loses_no_case_of_a_row():
     noise = [(f"t{n}", f"t{(n + 1) % 200}", 1) for n in range(200)]
-    own = confusion(routing(*noise, ("t50", "t90", 9)), routing(*noise, ("t150", "t70", 7)))
-    assert len(own.columns) == 12
-    assert cells(own, 0)["t50", "t90"] == (9, False)
-    assert cells(own, 1)["t150", "t70"] == (7, False)
-    assert cells(own, 1)["t150", "any other"] == (1, False)
+    chart = confusion(routing(*noise, ("t50", "t90", 9)), routing(*noise, ("t150", "t70", 7)))
+    assert len(chart.columns) == 12
+    assert cells(chart, 0)["t50", "t90"] == (9, False)
+    assert cells(chart, 1)["t150", "t70"] == (7, False)
+    assert cells(chart, 1)["t150", "any other"] == (1, False)
 
 
 def test_a_diff_keeps_every_character_of_both_texts():

@@ -17,7 +17,7 @@ TOPICS = (("weather", "umbrella"), ("mail", "inbox"), ("calendar", "meeting"))
 
 
 @pytest.fixture(autouse=True)
-def own_cache(tmp_path, monkeypatch):
+def temporary_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
 
 
@@ -27,7 +27,9 @@ def endpoint():
 
     def embed(request):
         texts = [text.lower() for text in request.body["input"]]
-        return vectors([[3.0 * any(w in text for w in own) for own in TOPICS] for text in texts])
+        return vectors(
+            [[3.0 * any(w in text for w in topic) for topic in TOPICS] for text in texts]
+        )
 
     with scripted(embed) as server:
         yield server

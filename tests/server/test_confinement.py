@@ -90,9 +90,11 @@ def test_a_variable_in_inline_text_is_not_read(site):
 
 def test_an_operators_client_is_picked_by_label(site, tmp_path):
     (tmp_path / "clients.yaml").write_text("small: {type: openai, model: m}")
-    own = site.model_copy(update={"clients_file": str(tmp_path / "clients.yaml")})
-    assert load_eval(own.source(INLINE | {"client": "small"})).spec.client.model == "m"
-    assert own.overview()["clients"] == ["search", "small"]
+    site_with_clients = site.model_copy(update={"clients_file": str(tmp_path / "clients.yaml")})
+    assert (
+        load_eval(site_with_clients.source(INLINE | {"client": "small"})).spec.client.model == "m"
+    )
+    assert site_with_clients.overview()["clients"] == ["search", "small"]
 
 
 @pytest.mark.parametrize(
@@ -171,8 +173,8 @@ async def test_a_password_that_is_also_a_plain_word_harms_no_label_or_tool_name(
         "env": {"PASSWORD": "wombatdb"},
     }
     (tmp_path / "servers.json").write_text(json.dumps({"mcpServers": {"wombatdb": entry}}))
-    own = site.model_copy(update={"servers_file": str(tmp_path / "servers.json")})
+    site_with_servers = site.model_copy(update={"servers_file": str(tmp_path / "servers.json")})
     eval = {"servers": ["wombatdb"], "cases": [{"input": "query", "expect": "query_wombatdb"}]}
-    result = await start(Workspace.at(site.root), own.source(eval))
+    result = await start(Workspace.at(site.root), site_with_servers.source(eval))
     assert "holds a secret's value" in " ".join(result.warnings)
     assert (await finish(Workspace.at(site.root), result.id)).baseline == 1

@@ -18,25 +18,25 @@ def changes(seed, count):
 
 @pytest.mark.parametrize("seed", range(30))
 def test_the_p_value_equals_brute_force_enumeration(seed):
-    own = changes(seed, seed % 10)
+    deltas = changes(seed, seed % 10)
     flips = [
-        sum(s * c for s, c in zip(signs, own, strict=True))
-        for signs in product([1, -1], repeat=len(own))
+        sum(s * c for s, c in zip(signs, deltas, strict=True))
+        for signs in product([1, -1], repeat=len(deltas))
     ]
-    assert sign_flip_p(own) == Fraction(sum(total >= sum(own) for total in flips), len(flips))
+    assert sign_flip_p(deltas) == Fraction(sum(total >= sum(deltas) for total in flips), len(flips))
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_the_p_value_equals_scipys_permutation_test(seed):
-    own = changes(seed, 12)
+    deltas = changes(seed, 12)
     theirs = stats.permutation_test(
-        (np.array([int(c * 84) for c in own]),),
+        (np.array([int(c * 84) for c in deltas]),),
         np.sum,
         permutation_type="samples",
         alternative="greater",
         n_resamples=np.inf,
     )
-    assert float(sign_flip_p(own)) == pytest.approx(theirs.pvalue)
+    assert float(sign_flip_p(deltas)) == pytest.approx(theirs.pvalue)
 
 
 def test_equal_changes_give_the_binomial_tail_at_any_size():
@@ -49,16 +49,16 @@ def test_two_cases_up_by_a_third_give_a_quarter_not_zero():
 
 
 def test_monte_carlo_is_repeatable_and_close_to_the_exact_value(monkeypatch):
-    own = [change - Fraction(1, 14) for change in changes(1, 80)]
-    exact = sign_flip_p(own)
+    deltas = [change - Fraction(1, 14) for change in changes(1, 80)]
+    exact = sign_flip_p(deltas)
     monkeypatch.setattr(statistics, "_EXACT_BIT_STEPS", 0)
-    assert sign_flip_p(own) == sign_flip_p(own[::-1]) != exact
-    assert float(sign_flip_p(own)) == pytest.approx(float(exact), abs=0.004)
+    assert sign_flip_p(deltas) == sign_flip_p(deltas[::-1]) != exact
+    assert float(sign_flip_p(deltas)) == pytest.approx(float(exact), abs=0.004)
 
 
 def test_an_interval_has_width_even_when_no_case_changes():
-    own = gain([0] * 40, Fraction(1))
-    assert own.low < 0 == own.estimate < own.high
+    no_change = gain([0] * 40, Fraction(1))
+    assert no_change.low < 0 == no_change.estimate < no_change.high
 
 
 @pytest.mark.parametrize("size", [0.05, 0.2, 0.5])
