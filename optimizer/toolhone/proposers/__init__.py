@@ -6,6 +6,7 @@ from toolhone.values import Json
 
 
 async def propose(options: KeywordsProposer | LlmProposer, brief: Brief) -> list[Json]:
+    """Get the next round's candidates from the proposer that `options` names."""
     if isinstance(options, KeywordsProposer):
         from toolhone.proposers.keywords import propose_keywords
 

@@ -12,6 +12,8 @@ from toolhone.values import Json
 
 @dataclass(frozen=True)
 class Brief:
+    """The evidence that a proposer learns from, its rules, and its ways to report back."""
+
     evidence: Evidence
     rules: Rules
     """The baseline catalog, the editable tools and the room left; for `check_candidates`."""

@@ -41,7 +41,7 @@ class _Plan(NamedTuple):
 
 
 async def propose_rewrite(options: LlmProposer, brief: Brief) -> list[Json]:
-    """One candidate, or none when the strategy has run its course."""
+    """Have a model write one candidate, or none when the strategy has run its course."""
     plan = _plan(options, brief)
     if plan is None:
         return []
@@ -84,7 +84,9 @@ def _plan(options: LlmProposer, brief: Brief) -> _Plan | None:
         name, base = _REWRITE, _best([c for c in evidence.candidates if c.id == _FROM_NAME])
     pages = _by_errors(options, brief, base, name)
     instructions = llm_prompt.rewrite_instructions(evidence, brief.ranking)
-    return _Plan(name, base.tools if base else {}, instructions, pages) if pages else None
+    if not pages:
+        return None
+    return _Plan(name, base.tools if base else {}, instructions, pages)
 
 
 class _Draft:
@@ -97,25 +99,32 @@ class _Draft:
         self._hypotheses: dict[str, str] = {}
 
     def add(self, reply: str, page: Page) -> None:
-        """Raises InputError, with every problem, and is then as it was."""
+        """Check a reply and merge its edits into the draft.
+
+        Raises InputError, with every problem, and leaves the draft as it was.
+        """
         found = json_in(reply)
         if found is None:
             raise InputError('The reply holds no valid JSON object with "tools".')
         items = [i | {"id": self._name} if isinstance(i, dict) else i for i in as_list(found)]
-        own = replace(self._rules, editable=page.keys, earlier=(), room=1)
-        (new,) = check_candidates(items, own)
+        page_rules = replace(self._rules, editable=page.keys, earlier=(), room=1)
+        (new,) = check_candidates(items, page_rules)
         merged = self._merged(new.tools)
         check_candidates([{"id": self._name, "tools": _as_text(merged)}], self._rules)
         self._edits = merged
         self._hypotheses[page.keys[0]] = new.description
 
     def candidate(self, pages: Sequence[Page]) -> Json:
+        """The draft as a candidate, with its hypotheses joined in the order of `pages`."""
         hypotheses = filter(None, (self._hypotheses.get(page.keys[0]) for page in pages))
         description = clip(" ".join(dict.fromkeys(hypotheses)), _HYPOTHESIS_CHARS)
         return {"id": self._name, "description": description, "tools": _as_text(self._edits)}
 
     def _merged(self, text: Mapping[str, Json]) -> dict[tuple[str, str], Edit]:
-        """A reply is a change from the text that it was shown, and may undo an earlier edit."""
+        """The draft's edits with a reply's laid over them.
+
+        A reply is a change from the text that it was shown, and may undo an earlier edit.
+        """
         shown = applied(self._rules.catalog, _as_text(self._edits))
         return self._edits | {(edit.tool, edit.pointer): edit for edit in edits(shown, text)}
 
@@ -160,14 +169,18 @@ def _by_errors(
     start, iterative = StartingPoint(brief.evidence, base), options.strategy == "iterative"
     weak = _capped(targets(start, brief.rules.editable, iterative), brief)
     editable = set(brief.rules.editable)
-    rivals = [rival for key in weak if (rival := start.rival(key))] if options.edit_rival else []
-    if locked := [rival for rival in dict.fromkeys(rivals) if rival not in editable]:
+    rivals = []
+    if options.edit_rival:
+        rivals = [rival for rival in map(start.rival, weak) if rival]
+    locked = [rival for rival in dict.fromkeys(rivals) if rival not in editable]
+    if locked:
         brief.warn(f'edit_rival left {listed(locked)} alone. Add a rival to "editable" to edit it.')
     keys = list(dict.fromkeys([*weak, *(rival for rival in rivals if rival in editable)]))
     catalog = applied(brief.rules.catalog, base.tools if base else {})
     layout = Layout(start, catalog, iterative, seed)
     sheets = {key: layout.sheet(key) for key in keys}
-    if cut := [sheet for sheet in sheets.values() if sheet.left_out]:
+    cut = [sheet for sheet in sheets.values() if sheet.left_out]
+    if cut:
         brief.warn(
             f"{sum(sheet.left_out for sheet in cut):,} errors of {listed(s.key for s in cut)} did "
             "not fit in the proposer's prompt. It saw a spread of the others."
@@ -190,7 +203,8 @@ def _paired(keys: list[str], start: StartingPoint) -> Iterator[list[str]]:
     for key in keys:
         if key in free:
             free.remove(key)
-            pair = [key, rival] if (rival := start.rival(key)) in free else [key]
+            rival = start.rival(key)
+            pair = [key, rival] if rival in free else [key]
             free.difference_update(pair)
             yield pair
 

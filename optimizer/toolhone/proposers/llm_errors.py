@@ -30,9 +30,11 @@ class Examples(NamedTuple):
 
     @property
     def errors(self) -> int:
+        """The number of cases that went wrong, of all kinds."""
         return len(self.missed) + len(self.stolen) + len(self.crowded) + len(self.misused)
 
     def at_most(self, count: int) -> "Examples":
+        """Keep only the first `count` cases of each kind."""
         return Examples._make(cases[:count] for cases in self)
 
 
@@ -46,11 +48,13 @@ class StartingPoint:
 
     @cached_property
     def scores(self) -> dict[str, ToolScore]:
+        """Each tool's score under this text."""
         baseline: dict[str, ToolScore] = {tool.name: tool for tool in self.evidence.tools}
         return self.base.scores if self.base else baseline
 
     @cached_property
     def cases(self) -> dict[str, CaseEvidence]:
+        """The seen cases by id, each with its failures under this text."""
         if self.base is None:
             return {case.id: case for case in self.evidence.cases}
         passing = {c.id: c.model_copy(update={"failures": []}) for c in self.evidence.cases}
@@ -58,6 +62,7 @@ class StartingPoint:
 
     @cached_property
     def crowded(self) -> dict[str, list[str]]:
+        """For each tool, the ids of cases in which the search put it ahead of the right one."""
         return _by_tool(
             (key, case.id)
             for case in self.cases.values()
@@ -68,6 +73,7 @@ class StartingPoint:
 
     @cached_property
     def misused(self) -> dict[str, list[str]]:
+        """For each tool, the ids of cases that reached it but failed an assertion."""
         misrouted = {i for s in self.scores.values() for i in s.false_negatives + s.false_positives}
         return _by_tool(
             (key, case.id)
@@ -77,34 +83,40 @@ class StartingPoint:
         )
 
     def f1(self, key: str) -> float:
-        """1 for a tool of which nothing is known, since nothing is known to be wrong with it."""
+        """The tool's F1, or 1 if it has no score, since nothing is known to be wrong with it."""
         score = self.scores.get(key)
         return 1.0 if score is None or score.f1 is None else score.f1
 
     def rival(self, key: str) -> str | None:
+        """The tool that this one is most often confused with, if any."""
         return self.scores[key].rival if key in self.scores else None
 
     def examples(self, key: str, sampled: bool, seed: str) -> Examples:
-        """All of the errors, or one step's sample. Any first few of a list are a fair spread."""
+        """Choose the cases to show for a tool: all of its errors, or one step's sample.
+
+        Any first few of a list are a fair spread.
+        """
         score, shuffle = self.scores.get(key), random.Random(f"{seed} {key}")
-        missed, stolen, right = (
-            (score.false_negatives, score.false_positives, score.true_positives)
-            if score
-            else ([], [], [])
-        )
+        missed = score.false_negatives if score else []
+        stolen = score.false_positives if score else []
+        right = score.true_positives if score else []
         wrong = {*missed, *stolen, *self.misused.get(key, [])}
         crowded = [name for name in self.crowded.get(key, []) if name not in wrong]
+        most_errors = _SAMPLE if sampled else None
         errors = [
-            self._spread(ids, shuffle)[: _SAMPLE if sampled else None]
+            self._spread(ids, shuffle)[:most_errors]
             for ids in (missed, stolen, crowded, self.misused.get(key, []))
         ]
-        kept = self._spread([name for name in right if name not in wrong], shuffle)
-        kept.sort(key=lambda case: case.group != "protected")
+        successes = self._spread([name for name in right if name not in wrong], shuffle)
+        successes.sort(key=lambda case: case.group != "protected")
         count = len(errors[0]) + len(errors[1]) if sampled else _SUCCESSES
-        return Examples._make([*errors, kept[: count or _SAMPLE]])
+        return Examples._make([*errors, successes[: count or _SAMPLE]])
 
     def _spread(self, ids: Sequence[str], shuffle: random.Random) -> list[CaseEvidence]:
-        """Each kind of confusion takes its turn, so that a common one does not hide the rest."""
+        """Shuffle the cases.
+
+        Each kind of confusion takes its turn, so that a common one does not hide the rest.
+        """
         kinds: dict[tuple[str, ...], list[CaseEvidence]] = {}
         for name in shuffle.sample(list(ids), len(ids)):
             case = self.cases[name]
@@ -113,7 +125,7 @@ class StartingPoint:
 
 
 def called(case: CaseEvidence) -> list[str]:
-    """The tools that its failed trials called."""
+    """The tools that a case's failed trials called."""
     return list(dict.fromkeys(call["name"] for f in case.failures for call in f.calls))
 
 

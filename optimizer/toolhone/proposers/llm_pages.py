@@ -18,7 +18,7 @@ _TOOLS_A_PAGE = 12
 _PAGE_CHARS = 80_000
 _EXAMPLE_CHARS = 30_000
 _OTHERS_CHARS = 24_000
-_OWN_TEXT_CHARS = 8_000
+_TARGET_TEXT_CHARS = 8_000
 _OTHER_TEXT_CHARS = 600
 _REQUEST_CHARS = 500
 _PARAMETERS = 40
@@ -45,6 +45,8 @@ class Page(NamedTuple):
 
 
 class Layout:
+    """Turns the tools to rewrite, and their errors, into the text of requests."""
+
     def __init__(self, start: StartingPoint, catalog: Catalog, sampled: bool, seed: str) -> None:
         """`catalog` has the text that is to be rewritten."""
         self._start = start
@@ -54,11 +56,14 @@ class Layout:
         self._disputed = {name for group in start.evidence.conflicts for name in group}
 
     def sheet(self, key: str) -> Sheet:
+        """Describe one tool, with as many of its errors as fit."""
         every = self._start.examples(key, self._sampled, self._seed)
         examples, count = every, max(map(len, every))
-        while len(listing := self._listing(examples)) > _EXAMPLE_CHARS and count > 1:
+        listing = self._listing(examples)
+        while len(listing) > _EXAMPLE_CHARS and count > 1:
             count = max(1, min(count - 1, count * _EXAMPLE_CHARS // len(listing)))
             examples = every.at_most(count)
+            listing = self._listing(examples)
         cases = examples.missed + examples.stolen + examples.crowded
         involved = Counter(name for case in cases for name in _tools_in(case))
         about = data_block([quoted(self._about(self._catalog.by_key[key]))])
@@ -66,7 +71,10 @@ class Layout:
         return Sheet(key, "\n".join(filter(None, parts)), involved, every.errors - examples.errors)
 
     def pages(self, groups: Iterable[Sequence[Sheet]]) -> Iterator[Page]:
-        """The tools of a group stay together, so that one reply draws the line between them."""
+        """Pack sheets into requests.
+
+        The tools of a group stay together, so that one reply draws the line between them.
+        """
         sheets: list[Sheet] = []
         for group in groups:
             both = [*sheets, *group]
@@ -86,19 +94,20 @@ class Layout:
 
     def _others(self, sheets: list[Sheet]) -> str:
         involved = sum((sheet.involved for sheet in sheets), Counter[str]())
-        own = {sheet.key for sheet in sheets}
-        others = [tool for tool in self._catalog.tools if tool.key not in own]
+        rewritten = {sheet.key for sheet in sheets}
+        others = [tool for tool in self._catalog.tools if tool.key not in rewritten]
         lines, size = [], 0
         for tool in sorted(others, key=lambda tool: -involved[tool.key]):
             line = quoted({tool.key: clip(tool.description, _OTHER_TEXT_CHARS)})
-            if (size := size + len(line)) > _OTHERS_CHARS:
+            size += len(line)
+            if size > _OTHERS_CHARS:
                 break
             lines.append(line)
         count = f"{len(lines)} of {len(others)}, the most often confused first"
         return f"# Other tools, not to be edited ({count})\n{data_block(lines)}" if lines else ""
 
     def _about(self, tool: Tool) -> Json:
-        about: Json = {"description": clip(tool.description, _OWN_TEXT_CHARS)}
+        about: Json = {"description": clip(tool.description, _TARGET_TEXT_CHARS)}
         if tool.served["name"] != tool.key:
             about["shown to the client as"] = tool.served["name"]
         if tool.marked("destructiveHint"):
@@ -109,7 +118,8 @@ class Layout:
             about["schemaText"] = pointers
         if choices := _choices(tool):
             about["allowed values"] = choices
-        if (score := self._start.scores.get(tool.key)) and score.f1 is not None:
+        score = self._start.scores.get(tool.key)
+        if score and score.f1 is not None:
             about["requests"] = {
                 "right": len(score.true_positives),
                 "missed": len(score.false_negatives),
@@ -127,7 +137,10 @@ class Layout:
         )
 
     def _line(self, kind: str, case: CaseEvidence) -> str:
-        """The confusion comes first, so that sorting puts like errors together."""
+        """One case as a line of JSON.
+
+        The confusion comes first, so that sorting puts like errors together.
+        """
         line: Json = {}
         if kind == "missed":
             line = {"sent to": _names(called(case))} | _retrieval(case)
@@ -142,10 +155,15 @@ class Layout:
             line["needs all of"] = _names(case.expect)
         if case.group == "protected":
             line["must not break"] = True
-        return quoted(line | ({"disputed": True} if case.id in self._disputed else {}))
+        if case.id in self._disputed:
+            line["disputed"] = True
+        return quoted(line)
 
     def _earlier(self, key: str) -> str:
-        """Without this, a step that follows a failed one would write the same text again."""
+        """The descriptions already tried for a tool, and how they did.
+
+        Without this, a step that follows a failed one would write the same text again.
+        """
         start, lines = self._start, []
         for tried in start.evidence.candidates:
             text = tried.tools.get(key, {}).get("description")
@@ -165,6 +183,7 @@ class Layout:
 
 
 def name_pages(keys: Sequence[str]) -> Iterator[Page]:
+    """Requests that ask for descriptions of tools from their names alone."""
     for start in range(0, len(keys), _TOOLS_A_PAGE):
         some = list(keys[start : start + _TOOLS_A_PAGE])
         yield Page(some, f"# Tools to describe\n{data_block([quoted(some)])}")

@@ -98,6 +98,7 @@ HEADINGS = {
 
 
 def rewrite_instructions(evidence: Evidence, ranking: Ranking | None) -> str:
+    """The system prompt for a rewrite, with advice that suits how the client picks tools."""
     return _REWRITE.format(client=_client(evidence, ranking), notice=DATA_NOTICE, reply=_REPLY)
 
 
@@ -109,4 +110,7 @@ def _client(evidence: Evidence, ranking: Ranking | None) -> str:
     if evidence.regime == "retrieve":
         return _BOTH.format(search=search)
     which = "the few tools offered for it" if evidence.regime == "pool" else "all of the tools"
-    return _MODEL.format(which=which) + (_AGENT if evidence.regime == "agent" else "")
+    advice = _MODEL.format(which=which)
+    if evidence.regime == "agent":
+        advice += _AGENT
+    return advice

@@ -21,6 +21,8 @@ _BATCH = 64
 
 
 class Embedder:
+    """Turns texts into unit vectors, with the endpoint or else the local model."""
+
     def __init__(self, endpoint: Endpoint | None = None) -> None:
         self._endpoint = endpoint
         self._model = [endpoint.base_url, endpoint.model] if endpoint else LOCAL_MODEL
@@ -31,6 +33,7 @@ class Embedder:
         return self._vectors[text]
 
     async def load(self, texts: Iterable[str]) -> None:
+        """Make these texts' vectors ready, embedding those that are not in the cache."""
         try:
             _cache_folder().mkdir(parents=True, exist_ok=True)
             path = _cache_folder() / "embeddings.sqlite"

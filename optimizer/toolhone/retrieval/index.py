@@ -47,8 +47,8 @@ class Index:
         """The best tools first. BM25 alone finds none that shares no term with the request."""
         scores = self.scores(request)
         found = np.arange(len(scores)) if self._dense_weight else np.flatnonzero(scores > 0)
-        if pool is not None:
-            found = found[[self.tools[i].key in pool for i in found]] if len(found) else found
+        if pool is not None and len(found):
+            found = found[[self.tools[i].key in pool for i in found]]
         return [self.tools[i] for i in found[np.argsort(-scores[found], kind="stable")[:count]]]
 
 

@@ -15,7 +15,7 @@ _STOPWORDS = frozenset(STOPWORDS_EN)
 
 
 def document(tool: Tool) -> str:
-    """Its name, its description, and its parameters' names and text."""
+    """The text that a search sees: a tool's name, description, and parameters' names and text."""
     names = (node.get("properties") for _, node in subschemas(tool.schema))
     parameters = [name for each in names if isinstance(each, dict) for name in each]
     parts = [*map(_spaced, parameters), *texts(tool.schema).values()]
@@ -23,11 +23,11 @@ def document(tool: Tool) -> str:
 
 
 def terms(text: str) -> list[str]:
-    """Stems, without stop words. "GitHub" gives github, git and hub."""
+    """Split text into stems, without stop words. "GitHub" gives github, git and hub."""
     whole = words(text)
     if _CAMEL.search(text):
-        humped = (word for word in re.findall(r"[^\W_]+", text) if _CAMEL.search(word))
-        whole += [part for word in humped for part in words(_CAMEL.sub(" ", word))]
+        camel_case = (word for word in re.findall(r"[^\W_]+", text) if _CAMEL.search(word))
+        whole += [part for word in camel_case for part in words(_CAMEL.sub(" ", word))]
     return [_stem(word) for word in whole if len(word) > 1 and word not in _STOPWORDS]
 
 

@@ -29,11 +29,14 @@ _FEW_CASES = (
     "Cross-validation on the seen cases suggests that these keywords may not prove themselves on "
     "new requests. More cases for each tool would help."
 )
-_DOUBTFUL = 0.25
+_DOUBTFUL_CHANCE = 0.25
 
 
 async def propose_keywords(options: KeywordsProposer, brief: Brief) -> list[Json]:
-    """At most one candidate, since each one that is tried tightens the test for all."""
+    """Propose a candidate that adds keywords to descriptions.
+
+    At most one candidate, since each one that is tried tightens the test for all.
+    """
     if brief.ranking is None:
         brief.warn(_NO_SEARCH)
     evidence = brief.evidence
@@ -44,11 +47,11 @@ async def propose_keywords(options: KeywordsProposer, brief: Brief) -> list[Json
         return []
     if all(case.passed == case.trials for case in evidence.cases):
         return []
-    editable = set(brief.rules.editable) - _culprits(earlier)
+    editable = set(brief.rules.editable) - _tools_that_broke_cases(earlier)
     draft = await _draft(brief, levels, editable, options.max_chars)
     if draft is None or _was_tried(draft.text, brief):
         return []
-    if draft.chance < _DOUBTFUL:
+    if draft.chance < _DOUBTFUL_CHANCE:
         brief.warn(_FEW_CASES)
     hypothesis = hypotheses[LEVELS.index(draft.care)]
     return [{"id": _free_id(brief), "description": hypothesis, "tools": draft.text}]
@@ -77,13 +80,17 @@ async def _draft(
     # A careful level may find nothing to add, and a bold one nothing that survives rehearsal.
     for care in sorted(levels, key=lambda care: care != first):
         phrases = await run_sync(_phrases, corpus, lessons, room, care)
-        if text := wording.tool_text(catalog, await rehearsal.mended(phrases)):
+        text = wording.tool_text(catalog, await rehearsal.mended(phrases))
+        if text:
             return _Draft(text, care, chance if care == first else 0)
     return None
 
 
 def _hypothesis(options: KeywordsProposer, cases: int, care: Care) -> str:
-    """It names all that the text depends on, and so tells which candidates are this one's own."""
+    """The candidate's description, by which this proposer later recognizes it.
+
+    It names all that the text depends on.
+    """
     return (
         "For clients that find tools by search: requests miss their tools for want of shared "
         f"words. Adds up to {options.max_chars} characters of what each tool's users say and "
@@ -98,7 +105,7 @@ def _teaches(case: CaseEvidence, brief: Brief) -> bool:
     return len(set(case.expect)) == 1 or not isinstance(brief.ranking, SearchClient)
 
 
-def _culprits(earlier: Sequence[CandidateEvidence]) -> set[str]:
+def _tools_that_broke_cases(earlier: Sequence[CandidateEvidence]) -> set[str]:
     """The tools that took cases which passed. The rehearsal let that by, so it would again."""
     return {
         call["name"]

@@ -25,7 +25,7 @@ _CELLS_AT_ONCE = 2_000_000
 
 @dataclass(frozen=True)
 class Corpus:
-    """Rows and columns are cases, tools, terms or phrases, as each field says."""
+    """The tools and cases as matrices, each with the rows and columns that its field names."""
 
     tools: Sequence[Tool]
     documents: Matrix
@@ -48,6 +48,7 @@ class Corpus:
 
     @classmethod
     def of(cls, tools: Collection[Tool], cases: Sequence[CaseEvidence]) -> "Corpus":
+        """Count the terms and phrases of these tools and cases."""
         ordered = sorted(tools, key=lambda tool: tool.key)
         keys = {tool.key: number for number, tool in enumerate(ordered)}
         texts = [document(tool) for tool in ordered]
@@ -73,6 +74,7 @@ class Corpus:
         )
 
     def cases(self, rows: Ints) -> "Corpus":
+        """A copy that has only the cases in `rows`."""
         return replace(
             self,
             requests=self.requests[rows],
@@ -84,7 +86,7 @@ class Corpus:
         )
 
     def extended(self, chosen: Mapping[int, Sequence[int]]) -> "Corpus":
-        """With phrases added to the documents. Both are given by number."""
+        """A copy with phrases added to the documents. Tools and phrases are given by number."""
         per_tool = [chosen.get(tool, ()) for tool in range(len(self.tools))]
         added = _matrix(per_tool, len(self.phrases)) @ self.phrase_terms
         return replace(
@@ -114,6 +116,7 @@ class Corpus:
 
 
 def idf(documents_with_term: Floats | Ints, tools: int) -> Floats:
+    """BM25's inverse document frequency: the rarer a term, the more it weighs."""
     return np.log1p((tools - documents_with_term + 0.5) / (documents_with_term + 0.5))
 
 
@@ -124,6 +127,7 @@ def damping(lengths: Floats) -> Floats:
 
 
 def saturated(counts: Floats, half: Floats) -> Floats:
+    """BM25's weight for each count, from 0 towards 1. It is 0.5 at a count of `half`."""
     return counts / (counts + half)
 
 

@@ -48,17 +48,19 @@ def forecast(
     for care in levels:
         learned, unseen = _cross_validated(corpus, room, care)
         scale = (held_out or cases) / unseen.cases
-        safety = _guarded(learned.among(cases), unseen, scale, max_regression)
+        safety = _chance_of_passing_guard(learned.among(cases), unseen, scale, max_regression)
         if safety >= care.least_safety:
             break
-    return care, safety * _proved(unseen, scale)
+    return care, safety * _chance_of_proving_gain(unseen, scale)
 
 
-def _guarded(seen: _Tally, unseen: _Tally, scale: float, max_regression: float) -> float:
+def _chance_of_passing_guard(
+    seen: _Tally, unseen: _Tally, scale: float, max_regression: float
+) -> float:
     """The chance of passing the guard once the held-out cases have run."""
     allowed = max_regression * (seen.passing + unseen.passing * scale) - seen.broken
-    no_fatal = _at_most(0, unseen.fatal, scale) if unseen.fatal else 1
-    return _at_most(allowed, unseen.broken, scale) * no_fatal
+    no_fatal = _chance_of_at_most(0, unseen.fatal, scale) if unseen.fatal else 1
+    return _chance_of_at_most(allowed, unseen.broken, scale) * no_fatal
 
 
 def _cross_validated(corpus: Corpus, room: Ints, care: Care) -> tuple[_Tally, _Tally]:
@@ -95,15 +97,17 @@ def _tally(corpus: Corpus, before: Ints, after: Ints, rows: Ints) -> _Tally:
     return _Tally(len(rows), *counts)
 
 
-def _at_most(limit: float, observed: float, scale: float) -> float:
+def _chance_of_at_most(limit: float, observed: float, scale: float) -> float:
     """The chance of at most `limit` events in `scale` times the cases that showed `observed`.
 
     Poisson counts under Jeffreys' prior, which makes this a negative binomial.
     """
-    return float(betainc(observed + 0.5, floor(limit) + 1, 1 / (1 + scale))) if limit >= 0 else 0
+    if limit < 0:
+        return 0
+    return float(betainc(observed + 0.5, floor(limit) + 1, 1 / (1 + scale)))
 
 
-def _proved(unseen: _Tally, scale: float) -> float:
+def _chance_of_proving_gain(unseen: _Tally, scale: float) -> float:
     """The chance that the held-out cases show a significant gain."""
     changed, net = (unseen.fixed + unseen.broken) * scale, (unseen.fixed - unseen.broken) * scale
     if not changed:

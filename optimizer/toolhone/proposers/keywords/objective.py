@@ -51,9 +51,11 @@ class Slots:
         """The number of the tool's cases that have the term."""
 
     def find(self, tools: Ints, terms: Ints) -> Ints:
+        """The slot number of each pair of a tool and a term."""
         return np.asarray(np.searchsorted(self._keys, tools * self._pattern.shape[1] + terms))
 
     def matrix(self, values: Floats) -> Matrix:
+        """Lay one value for each slot out as a matrix of tools by terms."""
         pattern = self._pattern
         return csr_array((values, pattern.indices, pattern.indptr), shape=pattern.shape)
 
@@ -105,6 +107,8 @@ def _echoes(corpus: Corpus, cases: Ints) -> Matrix:
 
 
 class Objective:
+    """The loss on the seen cases, and how it changes as descriptions gain terms."""
+
     def __init__(
         self, corpus: Corpus, slots: Slots, passing_weight: float, echo_weight: float
     ) -> None:
@@ -117,8 +121,12 @@ class Objective:
         # Each term of each lesson that has a slot in the lesson's own tool.
         rows, terms = entries(lessons.requests)
         slot = np.minimum(slots.find(lessons.tool[rows], terms), len(slots.tool) - 1)
-        own = (slots.tool[slot] == lessons.tool[rows]) & (slots.term[slot] == terms)
-        self._row, self._slot, self._uses = rows[own], slot[own], lessons.requests.data[own]
+        has_slot = (slots.tool[slot] == lessons.tool[rows]) & (slots.term[slot] == terms)
+        self._row, self._slot, self._uses = (
+            rows[has_slot],
+            slot[has_slot],
+            lessons.requests.data[has_slot],
+        )
         echo, new = lessons.echo[self._row], slots.original[self._slot] == 0
         support = np.maximum(slots.support[self._slot], 1)
         self._borrowed = np.where(echo, new, np.minimum(1, _BORROWED / support))
@@ -141,8 +149,8 @@ class Objective:
         shared = np.bincount(slots.term, slope * level)[slots.term] * (rarity_after - rarity)
         # A longer text weakens its own terms, and raises the mean length for all the others.
         weakened = slope * rarity * level / (counts + half) * K1 * B / lengths.mean()
-        own = np.bincount(slots.tool, weakened, tools)
-        longer = own @ lengths / lengths.sum() - own[slots.tool]
+        dilution = np.bincount(slots.tool, weakened, tools)
+        longer = dilution @ lengths / lengths.sum() - dilution[slots.tool]
         gains: Floats = (direct + shared + longer) / self._unit
         return gains
 
@@ -154,23 +162,25 @@ class Objective:
         lessons, slots = self._lessons, self._slots
         # A case is scored without the text that it brought in itself, or it would seem solved.
         earned = weights[self._slot] - self._borrowed * (weights - original)[self._slot]
-        own = np.bincount(self._row, self._uses * earned, len(lessons.case)) / self._unit
+        expected_scores = (
+            np.bincount(self._row, self._uses * earned, len(lessons.case)) / self._unit
+        )
         matrix = slots.matrix(weights / self._unit).astype(np.float32)
         groups = list(blocks(matrix.shape[0], max(lessons.requests.shape)))
-        total = 1 + sum(self._odds(matrix, tools, own).sum(axis=1) for tools in groups)
+        total = 1 + sum(self._odds(matrix, tools, expected_scores).sum(axis=1) for tools in groups)
         scale = (lessons.weight / total).astype(np.float32)[:, None]
         harm = np.zeros(len(weights))
         for tools in groups:
-            drawn = lessons.requests.T @ (self._odds(matrix, tools, own) * scale)
+            drawn = lessons.requests.T @ (self._odds(matrix, tools, expected_scores) * scale)
             span = slice(matrix.indptr[tools.start], matrix.indptr[tools.stop])
             harm[span] = drawn[slots.term[span], slots.tool[span] - tools.start]
         missed = lessons.weight * (1 - 1 / total)
         return self._uses * missed[self._row], harm
 
-    def _odds(self, weights: Matrix, tools: slice, own: Floats) -> NDArray[np.float32]:
+    def _odds(self, weights: Matrix, tools: slice, expected_scores: Floats) -> NDArray[np.float32]:
         """Lessons by tools: the odds on each rival against the expected tool."""
         odds: NDArray[np.float32] = self._lessons.requests @ weights[tools].T.toarray(order="C")
-        odds -= own.astype(np.float32)[:, None]
+        odds -= expected_scores.astype(np.float32)[:, None]
         np.exp(np.clip(odds, -_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS, out=odds), out=odds)
         odds[self._expected[:, tools].nonzero()] = 0
         if self._pooled.any():

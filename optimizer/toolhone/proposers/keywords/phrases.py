@@ -38,10 +38,10 @@ def phrases_of(requests: Sequence[str], known: set[str]) -> list[list[str]]:
     `known` holds words that are taken to be spelled right.
     """
     runs = [list(_runs(request)) for request in requests]
-    spelled = _spellings([run for own in runs for run in own], known)
+    spelled = _spellings([run for request_runs in runs for run in request_runs], known)
     found = []
-    for request, own in zip(requests, runs, strict=True):
-        kept = [[spelled.get(word.lower(), "") for word, _ in run] for run in own]
+    for request, request_runs in zip(requests, runs, strict=True):
+        kept = [[spelled.get(word.lower(), "") for word, _ in run] for run in request_runs]
         singles = [word for run in kept for word in run if word]
         pairs = [f"{a} {b}" for run in kept for a, b in pairwise(run) if a and b and a != b]
         whole = request.lower().strip(" .!?")
@@ -73,16 +73,16 @@ def _spellings(runs: list[list[tuple[str, bool]]], known: set[str]) -> dict[str,
     for (word, opening), count in Counter(each for run in runs for each in run).items():
         forms[word.lower()][word.lower() if opening and word.istitle() else word] += count
     common = {word for word, counts in forms.items() if counts.total() > 1} | _FUNCTION_WORDS
-    slips = {slip for word in common | known for slip in _slips(word)} - known
+    typos = {typo for word in common | known for typo in _typos(word)} - known
     return {
         word: max(sorted(counts, reverse=True), key=counts.__getitem__)
         for word, counts in forms.items()
         if word not in _FUNCTION_WORDS and len(word) <= _LONGEST_WORD and terms(word)
-        if word in common or (word in counts and word not in slips)
+        if word in common or (word in counts and word not in typos)
     }
 
 
-def _slips(word: str) -> Iterator[str]:
+def _typos(word: str) -> Iterator[str]:
     """The word with an inner letter left out, or two swapped."""
     if _SHORTEST_MISSPELLED <= len(word) <= _LONGEST_WORD:
         for i in range(1, len(word) - 2):

@@ -24,6 +24,8 @@ _TOLERATED_LOSS = 2
 
 
 class Rehearsal:
+    """Tries phrases on the seen cases with the real search, before they are proposed."""
+
     def __init__(self, brief: Brief, cases: Sequence[CaseEvidence]) -> None:
         self._catalog = brief.rules.catalog
         self._max_regression = brief.evidence.max_regression
@@ -34,9 +36,9 @@ class Rehearsal:
         self._before: list[Hits] = []
 
     async def mended(self, phrases: Phrases) -> Phrases:
-        """Those of `phrases` that do no harm that matters. None if the rest would not help."""
+        """Drop the phrases that do harm that matters. Empty if the rest would not help."""
         self._before = self._before or await self._hits({})
-        kept = {key: list(own) for key, own in phrases.items()}
+        kept = {key: list(tool_phrases) for key, tool_phrases in phrases.items()}
         for attempt in count():
             if not any(kept.values()):
                 break
@@ -55,7 +57,10 @@ class Rehearsal:
                 # Each attempt takes back twice as much as the last, so there are few.
                 for phrase in suspects[-(2**attempt) :]
             }
-            kept = {key: [p for p in own if (key, p) not in blamed] for key, own in kept.items()}
+            kept = {
+                key: [p for p in tool_phrases if (key, p) not in blamed]
+                for key, tool_phrases in kept.items()
+            }
         return {}
 
     async def _hits(self, phrases: Phrases) -> list[Hits]:
@@ -108,13 +113,14 @@ def _blame(
     def matching(key: str) -> list[str]:
         return [phrase for phrase in phrases.get(key, ()) if asked.intersection(terms(phrase))]
 
-    risen = [key for key in after if key not in case.expect]
-    fallen = [*case.expect, *before[:1]]
+    wrong_hits = [key for key in after if key not in case.expect]
+    displaced = [*case.expect, *before[:1]]
     # In turn: a rival's new match; a longer or shifted text; a term made less rare; anything.
     explanations = (
-        ((key, matching(key)) for key in risen),
-        ((key, phrases.get(key, ())) for key in [*fallen, *risen]),
+        ((key, matching(key)) for key in wrong_hits),
+        ((key, phrases.get(key, ())) for key in [*displaced, *wrong_hits]),
         ((key, matching(key)) for key in phrases),
         phrases.items(),
     )
-    return next(found for each in explanations if (found := [pair for pair in each if pair[1]]))
+    blamed = ([(key, suspects) for key, suspects in each if suspects] for each in explanations)
+    return next(filter(None, blamed))

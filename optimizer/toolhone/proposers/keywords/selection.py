@@ -57,7 +57,10 @@ class _Offers:
 
 
 def select(corpus: Corpus, room: Ints, care: Care) -> Chosen:
-    """`room` is the number of characters that each tool may get, separators included."""
+    """Choose the phrases to add to each tool.
+
+    `room` is the number of characters that each tool may get, separators included.
+    """
     slots = Slots(corpus)
     offers = _offers(corpus, slots, room, care)
     if not len(offers.tool):
@@ -99,14 +102,16 @@ def _offers(corpus: Corpus, slots: Slots, room: Ints, care: Care) -> _Offers:
     terms = corpus.phrase_terms[phrase]
     rows, columns = entries(terms)
     shape = (len(tool), len(slots.tool))
-    own = csr_array((terms.data, slots.find(tool[rows], columns), terms.indptr), shape=shape)
+    offer_slots = csr_array(
+        (terms.data, slots.find(tool[rows], columns), terms.indptr), shape=shape
+    )
     chars = np.array([len(text) + len(SEPARATOR) for text in corpus.phrases], np.intp)[phrase]
     appeal = np.where((said.data == 1) & (sizes(terms) > 1), _LONE_PAIR, 1.0)
-    unfit = own @ (~_admissible(corpus, slots, care)).astype(float)
+    unfit = offer_slots @ (~_admissible(corpus, slots, care)).astype(float)
     # A name that a tool's users said once is an argument, not a sign of what they want.
     named = np.array([text != text.lower() for text in corpus.phrases], bool)[phrase]
     keep = np.flatnonzero((unfit == 0) & (chars <= room[tool]) & ~(named & (said.data == 1)))
-    return _Offers(tool[keep], phrase[keep], own[keep], chars[keep], appeal[keep])
+    return _Offers(tool[keep], phrase[keep], offer_slots[keep], chars[keep], appeal[keep])
 
 
 def _admissible(corpus: Corpus, slots: Slots, care: Care) -> Flags:

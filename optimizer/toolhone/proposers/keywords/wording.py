@@ -23,22 +23,24 @@ def room(tool: Tool, max_chars: int) -> int:
 
 
 def tool_text(catalog: Catalog, phrases: Phrases) -> dict[str, Json]:
-    """In the form of a candidate's `tools`."""
+    """The descriptions with their phrases added, in the form of a candidate's `tools`."""
     return {
-        key: {"description": _extended(catalog.by_key[key], own)}
-        for key, own in sorted(phrases.items())
-        if own
+        key: {"description": _extended(catalog.by_key[key], tool_phrases)}
+        for key, tool_phrases in sorted(phrases.items())
+        if tool_phrases
     }
 
 
 def without_copies(phrases: Sequence[str], requests: Sequence[str]) -> list[str]:
-    """Less any phrases that would spell out a short request when they are listed."""
+    """Drop any phrases that would spell out a short request when they are listed."""
     wordings = {f" {' '.join(parts)} " for parts in map(words, requests) if len(parts) > 2}
     kept = list(phrases)
-    while copy := next((each for each in sorted(wordings) if each in _spelled(kept)), None):
+    while True:
+        copy = next((each for each in sorted(wordings) if each in _spelled(kept)), None)
+        if copy is None:
+            return kept
         sharing = [phrase for phrase in kept if set(words(phrase)) & set(copy.split())]
         kept.remove(sharing[-1])
-    return kept
 
 
 def _spelled(phrases: Sequence[str]) -> str:
@@ -51,5 +53,10 @@ def _listed(phrases: Sequence[str]) -> str:
 
 def _extended(tool: Tool, phrases: Sequence[str]) -> str:
     last = tool.description[-1:]
-    joint = "" if not last or last.isspace() else ". " if last.isalnum() else " "
-    return f"{tool.description}{joint}{_listed(phrases)}"
+    if not last or last.isspace():
+        separator = ""
+    elif last.isalnum():
+        separator = ". "
+    else:
+        separator = " "
+    return f"{tool.description}{separator}{_listed(phrases)}"
