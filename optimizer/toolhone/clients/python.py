@@ -29,6 +29,7 @@ _from_folders: set[str] = set()
 
 @asynccontextmanager
 async def open_python_client(options: PythonClient, folder: Path) -> AsyncIterator[Client]:
+    """Import the user's function, and yield a client that calls it for each trial."""
     function = _imported(options.target, folder)
     facts = _code_facts(function)
     threads = anyio.CapacityLimiter(10_000)  # the runner bounds concurrency
@@ -41,8 +42,10 @@ async def open_python_client(options: PythonClient, folder: Path) -> AsyncIterat
 
     async def client(exchange: Exchange) -> None:
         # Each call gets its own copy, since functions often reshape the tools in place.
-        own = packed(exchange.catalog)
-        ask = partial(function, exchange.input, [marshal.loads(own[t.key]) for t in exchange.tools])
+        packed_tools = packed(exchange.catalog)
+        ask = partial(
+            function, exchange.input, [marshal.loads(packed_tools[t.key]) for t in exchange.tools]
+        )
         exchange.facts |= facts
         try:
             with anyio.fail_after(options.timeout):
@@ -52,7 +55,8 @@ async def open_python_client(options: PythonClient, folder: Path) -> AsyncIterat
                     picked = await anyio.to_thread.run_sync(
                         ask, abandon_on_cancel=True, limiter=threads
                     )
-                picked = await picked if inspect.isawaitable(picked) else picked
+                if inspect.isawaitable(picked):
+                    picked = await picked
         except (Exception, SystemExit) as error:
             reason = f"{type(error).__name__}: {error}".removesuffix(": ")
             raise InfrastructureError(f"{options.target} raised {reason}") from None
@@ -110,8 +114,8 @@ def _calls(target: str, picked: object) -> list[Json]:
 def _arguments(sent: object) -> object:
     """As plain JSON. A function that wraps a model may pass its JSON text straight on."""
     try:
-        return json.loads(
-            sent if isinstance(sent, str) and sent else json.dumps(sent or {}, default=str)
-        )
+        if isinstance(sent, str) and sent:
+            return json.loads(sent)
+        return json.loads(json.dumps(sent or {}, default=str))
     except (ValueError, TypeError):
         return None

@@ -29,18 +29,24 @@ class Lost(InfrastructureError):
 
 
 def module_command(name: str) -> list[str]:
-    """With -P, so that a user's dask.py or secrets.py in the current folder shadows nothing."""
+    """The command that runs a module of `toolhone.environments`.
+
+    With -P, so that a user's dask.py or secrets.py in the current folder shadows nothing.
+    """
     return [sys.executable, "-P", "-m", f"toolhone.environments.{name}"]
 
 
 async def in_thread(function: Callable[[], T]) -> T:
-    """Outside the default limiter, which 40 waiting workers would use up."""
+    """Run a function in a thread, outside the default limiter, which 40 workers would use up."""
     limiter = anyio.CapacityLimiter(1)
     return await anyio.to_thread.run_sync(function, abandon_on_cancel=True, limiter=limiter)
 
 
 class Child:
-    """Its methods block. `close` may be called from another thread, and ends a waiting `ask`."""
+    """A child process that is asked, and answers, in lines of JSON.
+
+    Its methods block. `close` may be called from another thread, and ends a waiting `ask`.
+    """
 
     def __init__(self, command: Sequence[str]) -> None:
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115
@@ -66,6 +72,7 @@ class Child:
         self._stdout = self._process.stdout
 
     def ask(self, message: Json) -> Json:
+        """Send a message and return the answer. Raises Lost if the child has gone."""
         data = memoryview(json.dumps(message).encode() + b"\n")
         with self._asking:
             with suppress(OSError, ValueError):  # it has died, or has been closed
@@ -75,9 +82,10 @@ class Child:
                     # An image's start-up script may print before the worker takes over.
                     if line.startswith(b"{"):
                         return dict(json.loads(line))
-            raise Lost(self._last_words())
+            raise Lost(self._how_it_ended())
 
     def close(self) -> None:
+        """Close its stdin, give it time to end, and then kill its process group."""
         self._stdin.close()
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(WIND_DOWN_SECONDS)
@@ -90,7 +98,7 @@ class Child:
             self._stdout.close()
             self._stderr.close()
 
-    def _last_words(self) -> str:
+    def _how_it_ended(self) -> str:
         if self._stderr.closed:
             return "it was stopped."
         with suppress(subprocess.TimeoutExpired):

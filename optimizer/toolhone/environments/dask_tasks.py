@@ -16,7 +16,10 @@ _children: dict[str, Child] = {}
 
 
 class Sealed:
-    """Dask searches a plain dict or list, at any depth, for tasks and keys."""
+    """Hides a message from Dask.
+
+    Dask searches a plain dict or list, at any depth, for tasks and keys.
+    """
 
     def __init__(self, message: Json) -> None:
         self.message = message
@@ -24,12 +27,16 @@ class Sealed:
 
 @dataclass
 class Lease:
-    """Dask drops this result when its client disconnects, even one that was killed."""
+    """Keeps a worker program alive for as long as Dask holds it.
+
+    Dask drops this result when its client disconnects, even one that was killed.
+    """
 
     id: str
 
 
 def start(id: str) -> Lease:
+    """Start a worker program, which ends when the lease is dropped."""
     _children[id] = Child(module_command("worker"))
     lease = Lease(id)
     weakref.finalize(lease, threading.Thread(target=_close, args=[id]).start).atexit = False
@@ -37,12 +44,15 @@ def start(id: str) -> Lease:
 
 
 def ask(id: str, sealed: Sealed) -> Json:
-    if (child := _children.get(id)) is None:
+    """Pass a message to the worker program, and return its answer."""
+    child = _children.get(id)
+    if child is None:
         raise Lost("it was restarted.")
     return child.ask(sealed.message)
 
 
 async def stop(id: str) -> None:
+    """End the worker program, if it still runs."""
     await asyncio.to_thread(_close, id)
 
 

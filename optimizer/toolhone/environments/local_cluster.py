@@ -13,6 +13,7 @@ _HOST = "127.0.0.1"
 
 
 def main() -> None:
+    """Start as many workers as stdin asks for, print the scheduler's address, and wait."""
     workers = json.loads(sys.stdin.readline())["workers"]
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,

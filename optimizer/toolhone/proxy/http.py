@@ -50,12 +50,14 @@ class _Endpoint:
             await _GONE(scope, receive, send)
 
     def close(self) -> None:
-        """Requests run in the listener's tasks, where they would outlive their trial."""
+        """Cancel open requests. They run in the listener's tasks, and would outlive their trial."""
         for request in self._requests:
             request.cancel()
 
 
 class Proxy:
+    """An ASGI app that passes each request to the MCP server of its trial."""
+
     def __init__(self, port: int) -> None:
         self._port = port
         self._endpoints: dict[str, _Endpoint] = {}
@@ -65,7 +67,7 @@ class Proxy:
 
     @asynccontextmanager
     async def serving(self, server: Server[Any]) -> AsyncIterator[str]:
-        """The URL at which `server` answers until the block ends."""
+        """Serve `server` until the block ends, and yield its URL."""
         path, endpoint = f"/{secrets.token_hex(16)}/mcp", _Endpoint(server)
         with _ungrouped():
             async with endpoint.manager.run():
@@ -86,12 +88,13 @@ class _Listener(uvicorn.Server):
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Signals belong to the program that runs the trials."""
+        """Install no handlers: signals belong to the program that runs the trials."""
         yield
 
 
 @asynccontextmanager
 async def open_proxy() -> AsyncIterator[Proxy]:
+    """Listen on a free loopback port until the block ends."""
     with socket.create_server((HOST, 0)) as listening, _ungrouped():
         proxy = Proxy(listening.getsockname()[1])
         config = uvicorn.Config(
@@ -119,7 +122,10 @@ async def open_proxy() -> AsyncIterator[Proxy]:
 
 @contextmanager
 def _ungrouped() -> Iterator[None]:
-    """Callers tell failures apart by type, which a task group would hide."""
+    """Raise an exception group's root cause in its place.
+
+    Callers tell failures apart by type, which a task group would hide.
+    """
     try:
         yield
     except BaseExceptionGroup as errors:

@@ -21,7 +21,10 @@ def catalog_server(
     instructions: Mapping[str, str],
     call: Callable[[str, object], Awaitable[Json]],
 ) -> Server[Any]:
-    """`call` gets the served name and the arguments as sent, which may be no object."""
+    """Build a server that lists the tools from `listing` and passes each call to `call`.
+
+    `call` gets the served name and the arguments as sent, which may be no object.
+    """
 
     async def list_nothing(ctx: Context, params: object) -> ListToolsResult:
         return ListToolsResult(tools=[])
@@ -30,7 +33,10 @@ def catalog_server(
         return CallToolResult.model_validate(await call(params.name, params.arguments or {}))
 
     async def keep_raw(ctx: Context, call_next: CallNext) -> HandlerResult:
-        """The SDK's types drop unknown fields, and refuse odd tools and malformed calls."""
+        """Pass tools and malformed calls on as they are.
+
+        The SDK's types drop unknown fields, and refuse odd tools and malformed calls.
+        """
         params = ctx.params or {}
         name, arguments = params.get("name"), params.get("arguments")
         malformed = arguments is not None and not isinstance(arguments, dict)

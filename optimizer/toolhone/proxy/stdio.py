@@ -15,7 +15,10 @@ from toolhone.values import Json
 
 
 async def serve_in_front(eval: Eval, text: Mapping[str, Json]) -> None:
-    """Serve until stdin closes. Every call is run, whatever the eval's `execute` says."""
+    """Serve the eval's tools with `text` applied, until stdin closes.
+
+    Every call is run, whatever the eval's `execute` says.
+    """
     async with open_servers(eval.spec.servers, eval.folder) as servers:
         catalog = _with_text(_with_text(servers.catalog, eval.base_text), text)
         call = partial(_call, servers, catalog)
@@ -25,7 +28,10 @@ async def serve_in_front(eval: Eval, text: Mapping[str, Json]) -> None:
 
 
 def _with_text(catalog: Catalog, text: Mapping[str, Json]) -> Catalog:
-    """The text was checked against the baseline, which the live servers may have left."""
+    """Apply text, or say why it no longer fits.
+
+    The text was checked against the baseline, which the live servers may have left.
+    """
     try:
         edited = applied(catalog, text)
     except InputError as error:

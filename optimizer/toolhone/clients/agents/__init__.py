@@ -24,7 +24,10 @@ __all__ = ["open_agent_client"]
 async def open_agent_client(
     options: AgentClient | CommandClient, folder: Path
 ) -> AsyncIterator[Client]:
-    """`folder` is the eval's, which relative paths start from."""
+    """Yield a client that runs an agent program for each trial.
+
+    `folder` is the eval's, which relative paths start from.
+    """
     if sys.platform == "win32":
         raise InputError(
             f"client.type: {options.type} needs process groups, which Windows lacks. Use WSL."

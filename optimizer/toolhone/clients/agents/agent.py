@@ -32,7 +32,10 @@ class Session(ABC):
 
     @abstractmethod
     def launch(self, url: str, folder: Path) -> Launch:
-        """`folder` is the trial's own, for files that the agent needs."""
+        """Say how to start the agent so that it uses the MCP server at `url`.
+
+        `folder` is the trial's own, for files that the agent needs.
+        """
 
     @abstractmethod
     def read(self, line: str) -> None:
@@ -40,13 +43,14 @@ class Session(ABC):
 
     @abstractmethod
     def check_end(self) -> None:
-        """The agent exited with 0 by itself. Raise InfrastructureError if it had not finished."""
+        """Raise InfrastructureError if the agent, which exited with 0, had not finished."""
 
     @abstractmethod
     def holds_replies(self) -> bool:
         """With the trial decided: whether a reply could only start another paid turn."""
 
     def call_ran(self) -> None:
+        """Note that the proxy has run one of the agent's calls."""
         if self._decided_at is None and self.exchange.decided:
             self._decided_at = anyio.current_time()
 
@@ -57,13 +61,16 @@ class Session(ABC):
 
 
 class Agent(Protocol):
+    """A program that picks tools, and is started anew for each trial."""
+
     name: str
 
-    def session(self, exchange: Exchange) -> Session: ...
+    def session(self, exchange: Exchange) -> Session:
+        """Begin one trial."""
 
 
 def event_of(line: str) -> Json:
-    """A line of JSON output. A wrapper script may print other lines between them."""
+    """Parse a line of JSON output, or give {}: a wrapper script may print other lines too."""
     try:
         event = json.loads(line)
     except ValueError:
@@ -72,7 +79,10 @@ def event_of(line: str) -> Json:
 
 
 def write_mcp_config(url: str, folder: Path) -> str:
-    """A file, since any user of the machine can read a command line."""
+    """Write an MCP config that points at `url`, and return its path.
+
+    A file, since any user of the machine can read a command line.
+    """
     path = folder / "mcp.json"
     path.write_text(json.dumps({"mcpServers": {NAME: {"type": "http", "url": url}}}))
     return str(path)

@@ -34,6 +34,8 @@ _PERMANENT_STATUSES = (400, 401, 403, 404)
 
 
 class ClaudeCode:
+    """The Claude Code CLI as an agent."""
+
     name = "Claude Code"
 
     def __init__(self, options: AgentClient, folder: Path, processes: Processes) -> None:
@@ -41,6 +43,7 @@ class ClaudeCode:
         self._program = processes.find(options.executable or "claude", folder, "executable")
 
     def session(self, exchange: Exchange) -> Session:
+        """Begin one trial."""
         return _Session(exchange, self._program, self._options)
 
 
@@ -72,10 +75,13 @@ class _Session(Session):
             *(self._program, *_FLAGS, "--mcp-config", write_mcp_config(url, folder)),
             *("--tools", ",".join(name for name, wanted in built_in.items() if wanted)),
             *("--setting-sources", "project" if self._skills else ""),
-            *(("--model", model) if model else ()),
-            *self._options.args,
         ]
-        env = _ENV if search is None else _ENV | {"ENABLE_TOOL_SEARCH": str(search).lower()}
+        if model:
+            arguments += ["--model", model]
+        arguments += self._options.args
+        env = dict(_ENV)
+        if search is not None:
+            env["ENABLE_TOOL_SEARCH"] = str(search).lower()
         return Launch(arguments, _request(self.exchange.input), env)
 
     def read(self, line: str) -> None:
@@ -107,7 +113,10 @@ class _Session(Session):
         self._awaited -= 1
 
     def holds_replies(self) -> bool:
-        """It makes most calls one at a time, so only a turn's last reply can be held."""
+        """Whether this may be the last reply of a turn.
+
+        It makes most calls one at a time, so only a turn's last reply can be held.
+        """
         return self._streaming or self._awaited <= 0
 
     def turn_is_over(self) -> bool:
@@ -172,18 +181,23 @@ class _Session(Session):
         if event.get("is_error"):
             permanent = event.get("api_error_status") in _PERMANENT_STATUSES
             reason = clip(str(event.get("result") or event.get("errors") or event["subtype"]), 600)
-            raise (PermanentError if permanent else InfrastructureError)(f"failed: {reason}")
+            error_type = PermanentError if permanent else InfrastructureError
+            raise error_type(f"failed: {reason}")
         self.exchange.answer = event.get("result") or self.exchange.answer
 
 
 def _request(text: str) -> str:
-    """`client_composed` turns off slash commands and @file. The space is for older versions."""
+    """The user's message as a line of input.
+
+    `client_composed` turns off slash commands and @file. The space is for older versions.
+    """
     message = {"role": "user", "content": f" {text}" if text.startswith("/") else text}
     return json.dumps({"type": "user", "message": message, "client_composed": True}) + "\n"
 
 
 def _check_loaded(tools: Sequence[Tool], skills: Sequence[Tool], init: Json) -> None:
-    if absent := [s.key for s in skills if s.served["name"] not in init.get("skills", ())]:
+    absent = [skill.key for skill in skills if skill.served["name"] not in init.get("skills", ())]
+    if absent:
         raise PermanentError(
             f"did not load the skills {listed(absent)}. Check its managed settings."
         )

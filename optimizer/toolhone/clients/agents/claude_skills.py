@@ -16,6 +16,7 @@ _SETTINGS = {"disableSkillShellExecution": True}
 
 
 def install_skills(tools: Sequence[Tool], project: Path) -> None:
+    """Write each skill under the project's .claude folder, with shell commands turned off."""
     for tool in tools:
         name = tool.served["name"]
         if not skills.NAME.fullmatch(name):

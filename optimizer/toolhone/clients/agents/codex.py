@@ -36,6 +36,8 @@ _MODEL_TOOLS_OFF: Json = {
 
 @dataclass
 class Codex:
+    """The Codex CLI as an agent, with the command line that its trials share."""
+
     arguments: list[str]
     extra: list[str]
     facts: dict[str, str]
@@ -43,7 +45,10 @@ class Codex:
 
     @classmethod
     async def probed(cls, options: AgentClient, folder: Path, processes: Processes) -> "Codex":
-        """Its events name neither its version nor its model, so it is asked beforehand."""
+        """Ask the installed Codex for its version, features and models, and set it up to match.
+
+        Its events name neither its version nor its model, so it is asked beforehand.
+        """
         program = processes.find(options.executable or "codex", folder, "executable")
         version = (await processes.ask(program, "--version")).strip().rpartition(" ")[2]
         features = (await processes.ask(program, "features", "list")).split()
@@ -61,6 +66,7 @@ class Codex:
         return cls(arguments, options.args, facts)
 
     def session(self, exchange: Exchange) -> Session:
+        """Begin one trial."""
         return _Session(exchange, self)
 
 
@@ -129,7 +135,7 @@ class _Session(Session):
             raise InfrastructureError("exited before it had finished its turn.")
 
     def holds_replies(self) -> bool:
-        """It makes a turn's calls side by side, so none of them waits for a reply."""
+        """Always: Codex makes a turn's calls side by side, so none of them waits for a reply."""
         return True
 
     def _item(self, item: Json) -> None:

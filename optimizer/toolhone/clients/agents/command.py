@@ -13,6 +13,8 @@ _PLACEHOLDER = re.compile(r"\{(input|mcp_url|mcp_config)\}")
 
 
 class Command:
+    """A user's program as an agent."""
+
     name = "The client's command"
 
     def __init__(self, options: CommandClient, folder: Path, processes: Processes) -> None:
@@ -21,6 +23,7 @@ class Command:
         self._template = [_anchored(part, folder) for part in rest]
 
     def session(self, exchange: Exchange) -> Session:
+        """Begin one trial."""
         return _Session(exchange, self._program, self._template)
 
 
@@ -42,7 +45,9 @@ class _Session(Session):
             # One pass, so that a placeholder inside the request stays text.
             filled = _PLACEHOLDER.sub(lambda match: values[match[1]], part)
             like_a_flag = part.startswith("{input}") and filled.startswith("-")
-            arguments.append(f" {filled}" if like_a_flag and "--" not in arguments else filled)
+            if like_a_flag and "--" not in arguments:
+                filled = f" {filled}"
+            arguments.append(filled)
         return Launch(arguments)
 
     def read(self, line: str) -> None:
@@ -52,12 +57,15 @@ class _Session(Session):
         self.exchange.answer = "".join(self._lines).strip()
 
     def holds_replies(self) -> bool:
-        """A program may make one turn's calls one after another."""
+        """Never: a program may make one turn's calls one after another."""
         return False
 
 
 def _anchored(argument: str, folder: Path) -> str:
-    """A bare word that names a folder stays as it is: it may be a subcommand or a module."""
+    """Make an argument absolute if it names a path in `folder`.
+
+    A bare word that names a folder stays as it is: it may be a subcommand or a module.
+    """
     path = os.path.join(folder, argument)
     is_path = os.path.isfile(path) or (os.sep in argument and os.path.isdir(path))
     return path if is_path else argument

@@ -33,13 +33,18 @@ _QUESTION_SECONDS = 60
 
 @dataclass(frozen=True)
 class Launch:
+    """How to start a program: its command line, its input and any further variables."""
+
     arguments: Sequence[str]
     stdin: str = ""
     env: Mapping[str, str] = field(default_factory=dict)
 
 
 class Process:
-    """Its streams are files: a pipe would fill up, or be held open by a stray grandchild."""
+    """A running program, in a process group of its own.
+
+    Its streams are files: a pipe would fill up, or be held open by a stray grandchild.
+    """
 
     def __init__(self, launch: Launch, folder: Path, env: Mapping[str, str]) -> None:
         stdin, self._stdout, self._stderr = (folder / name for name in ("in", "out", "err"))
@@ -65,7 +70,7 @@ class Process:
 
     @property
     def status(self) -> int | None:
-        """None while it runs."""
+        """The exit status, or None while it runs."""
         return self._child.poll()
 
     def new_lines(self) -> list[str]:
@@ -80,6 +85,7 @@ class Process:
         return [line.decode(errors="replace") for line in lines]
 
     def stderr_end(self) -> str:
+        """The end of its stderr, redacted, to add to an error message. Empty if there is none."""
         with self._stderr.open("rb") as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - 4 * _STDERR_CHARS))
             # Redacted before it is cut, so that no cut leaves half of a secret.
@@ -87,6 +93,7 @@ class Process:
         return f"\nThe end of its stderr:\n{text}" if text else ""
 
     async def wait(self, seconds: float) -> None:
+        """Wait until it exits, or for `seconds` at most."""
         await _until(lambda: self.status is not None, seconds)
 
     def send(self, number: int) -> bool:
@@ -97,6 +104,7 @@ class Process:
         return False
 
     async def kill(self) -> None:
+        """Kill its whole group and wait for it to go, even if the caller is cancelled."""
         self.send(signal.SIGKILL)
         with anyio.CancelScope(shield=True):
             await self.wait(_QUESTION_SECONDS)
@@ -104,15 +112,21 @@ class Process:
 
 
 class Processes:
+    """Starts programs, and tells the reaper of each so that none outlives toolhone."""
+
     def __init__(self, scratch: Path, env: Mapping[str, str], to_reaper: IO[bytes]) -> None:
         self.scratch = scratch
         self._env = env
         self._to_reaper = to_reaper
 
     def find(self, program: str, folder: Path, key: str) -> str:
-        """A bare name is looked for on PATH first. Anything else starts from `folder`."""
+        """The absolute path of a program, or an InputError that names the setting `key`.
+
+        A bare name is looked for on PATH first. Anything else starts from `folder`.
+        """
         on_path = os.sep not in program and shutil.which(program, path=self._env.get("PATH"))
-        if found := on_path or shutil.which(folder / os.path.expanduser(program)):
+        found = on_path or shutil.which(folder / os.path.expanduser(program))
+        if found:
             return str(Path(found).absolute())
         raise InputError(
             f"client.{key}: {shown(program)} is no executable program on PATH or in {folder}. "
@@ -121,11 +135,13 @@ class Processes:
 
     @contextmanager
     def folder(self) -> Iterator[Path]:
+        """Yield an empty folder that is deleted when the block ends."""
         with tempfile.TemporaryDirectory(dir=self.scratch, ignore_cleanup_errors=True) as path:
             yield Path(path)
 
     @asynccontextmanager
     async def running(self, launch: Launch, folder: Path) -> AsyncIterator[Process]:
+        """Start a program, and kill its group when the block ends."""
         process = Process(launch, folder, self._env)
         try:
             self._tell_reaper(process.group)
@@ -153,6 +169,7 @@ class Processes:
 
 @contextmanager
 def open_processes(env: Mapping[str, str]) -> Iterator[Processes]:
+    """Yield a `Processes` with a scratch folder and a reaper, both gone when the block ends."""
     with (
         tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
         subprocess.Popen(
@@ -169,7 +186,7 @@ def open_processes(env: Mapping[str, str]) -> Iterator[Processes]:
 
 
 def _environment(extra: Mapping[str, str]) -> dict[str, str]:
-    """Toolhone's own, which holds the agent's login."""
+    """Toolhone's environment, which holds the agent's login, with `extra` added."""
     env = {**os.environ, **extra}
     for name, value in env.items():
         if name.endswith(("_API_KEY", "_TOKEN")):

@@ -11,6 +11,7 @@ from contextlib import suppress
 
 
 def main() -> None:
+    """Once stdin closes, kill the groups that are left and delete the scratch folder."""
     groups: set[int] = set()
     for number in map(int, sys.stdin):
         if number > 0:

@@ -21,6 +21,7 @@ _REPORT_SECONDS = 3
 async def run_trial(
     agent: Agent, seconds: float, processes: Processes, proxy: Proxy, exchange: Exchange
 ) -> None:
+    """Run the agent on one case, for at most `seconds`, and record its calls in `exchange`."""
     session = agent.session(exchange)
     watch = _Watch(agent.name, session)
     instructions = exchange.catalog.instructions
@@ -44,10 +45,12 @@ class _Watch:
         """Raised in a request's task, where it would only become an error reply."""
 
     def listing(self) -> Sequence[Tool]:
+        """The tools to list. Notes that the agent asked for them."""
         self._listed = True
         return self._session.tools
 
     async def call(self, name: str, arguments: object) -> Json:
+        """Run a call, and hold back its reply if that could only start another paid turn."""
         # What the agent printed before this call may show that it belongs to a later turn.
         self._read()
         result = None
@@ -58,6 +61,7 @@ class _Watch:
         return result
 
     async def until_over(self, process: Process, seconds: float) -> None:
+        """Wait until the trial is decided, or the agent ends, fails or runs out of time."""
         self._process = process
         try:
             with anyio.move_on_after(seconds) as limit:
@@ -112,20 +116,25 @@ class _Watch:
     def _read(self) -> None:
         try:
             for line in self._process.new_lines():
-                self._take(line)
+                self._read_line(line)
         except InfrastructureError as error:
-            self._note(error)
+            self._note_failure(error)
 
-    def _take(self, line: str) -> None:
-        """Lines after a failure are still read, since they say what was spent."""
+    def _read_line(self, line: str) -> None:
+        """Pass a line to the session, and note any failure.
+
+        Lines after a failure are still read, since they say what was spent.
+        """
         try:
             self._session.read(line)
         except InfrastructureError as error:
-            self._note(error)
+            self._note_failure(error)
         except (AttributeError, KeyError, TypeError) as error:
-            self._note(InfrastructureError(f"printed an event of an unknown form ({error!r})."))
+            self._note_failure(
+                InfrastructureError(f"printed an event of an unknown form ({error!r}).")
+            )
 
-    def _note(self, error: InfrastructureError) -> None:
+    def _note_failure(self, error: InfrastructureError) -> None:
         self._failure = self._failure or self._error(str(error), type(error))
 
     async def _stop(self) -> None:
