@@ -22,13 +22,14 @@ _masks: dict[str, str] = {}
 
 
 def protect(value: str, mask: str = "[secret]") -> None:
-    """From now on, `redact` replaces this value."""
+    """Have `redact` replace this value with `mask` from now on."""
     if len(value) >= _SHORTEST and not VARIABLE.search(value):
         for form in (value, quote(value, safe="", errors="replace"), repr(value)[1:-1]):
             _masks.setdefault(form, mask)
 
 
 def read_variable(name: str) -> str:
+    """Read an environment variable and protect its value. Raises InputError if it is not set."""
     value = os.environ.get(name)
     if value is None:
         raise InputError(
@@ -45,10 +46,13 @@ def expand(value: Any) -> Any:
         return VARIABLE.sub(lambda match: read_variable(match[1]), value)
     if isinstance(value, dict):
         return {key: expand(item) for key, item in value.items()}
-    return [expand(item) for item in value] if isinstance(value, list) else value
+    if isinstance(value, list):
+        return [expand(item) for item in value]
+    return value
 
 
 def looks_secret(name: str) -> bool:
+    """Whether a key or flag of this name is likely to hold a secret."""
     return _SECRET_NAME.search(name) is not None
 
 
@@ -71,6 +75,7 @@ def protect_literals(value: object, name: str = "") -> None:
 
 
 def holds_mask(text: str) -> bool:
+    """Whether the text has a mask that `redact` puts in place of a secret."""
     return any(mask in text for mask in set(_masks.values()))
 
 
@@ -85,4 +90,6 @@ def redact(value: T) -> T:
         return cast(T, text)
     if isinstance(value, dict):
         return cast(T, {key: redact(item) for key, item in value.items()})
-    return cast(T, [redact(item) for item in value]) if isinstance(value, list) else value
+    if isinstance(value, list):
+        return cast(T, [redact(item) for item in value])
+    return value

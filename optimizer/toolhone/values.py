@@ -34,6 +34,7 @@ def child(pointer: str, key: str | int) -> str:
 
 
 def clip(text: str, length: int) -> str:
+    """Cut text to `length` characters, and say how many were left out."""
     return text if len(text) <= length else f"{text[:length]}[+{len(text) - length} characters]"
 
 
@@ -43,6 +44,7 @@ def shown(value: object, length: int = 120) -> str:
 
 
 def words(text: str) -> list[str]:
+    """Split text into runs of letters and digits, normalized and case-folded."""
     return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
 
 

@@ -15,7 +15,7 @@ _CASES_A_REQUEST = 30
 """More would overrun the default max_tokens, and a long list grows repetitive."""
 _CASES_PER_NO_TOOL_CASE = 10
 _MOST_NO_TOOL = 60
-_OWN_TEXT_CHARS = 2_000
+_TARGET_TEXT_CHARS = 2_000
 _OTHER_TEXT_CHARS = 160
 _OTHERS_CHARS = 12_000
 _PARAMETERS = 30
@@ -62,14 +62,19 @@ _VOICES = (
 
 @dataclass(frozen=True, eq=False)
 class Order:
+    """One request to the model for cases."""
+
     catalog: Catalog
     task: str
     wanted: dict[str | None, int]
     """How many cases for each tool. None stands for no tool."""
 
     def prompt(self) -> Prompt:
-        own = [quoted(_about(self.catalog.by_key[key])) for key in self.wanted if key]
-        parts = [self._others(), f"# Tools to write for\n{data_block(own)}" if own else ""]
+        """The prompt: the other tools, the tools to write for, and the task."""
+        targets = [quoted(_about(self.catalog.by_key[key])) for key in self.wanted if key]
+        parts = [self._others()]
+        if targets:
+            parts.append(f"# Tools to write for\n{data_block(targets)}")
         return Prompt(_SYSTEM, [said("\n\n".join(filter(None, [*parts, self.task])))])
 
     def _others(self) -> str:
@@ -77,7 +82,8 @@ class Order:
         lines, size = [], 0
         for tool in others:
             line = quoted({tool.key: clip(tool.description, _OTHER_TEXT_CHARS)})
-            if (size := size + len(line)) > _OTHERS_CHARS:
+            size += len(line)
+            if size > _OTHERS_CHARS:
                 break
             lines.append(line)
         heading = f"# Tools that the assistant has besides ({len(lines)} of {len(others)})"
@@ -87,6 +93,7 @@ class Order:
 def plan_orders(
     catalog: Catalog, per_tool: int, pairs: Sequence[tuple[str, str]], tools: Sequence[str] | None
 ) -> list[Order]:
+    """Plan the requests: cases for each tool, near-misses for `pairs`, and cases for no tool."""
     if not 1 <= per_tool <= MOST_PER_TOOL:
         raise InputError(f"Ask for 1 to {MOST_PER_TOOL} cases for each tool, not {per_tool}.")
     keys = catalog.keys(tools, "tools") if tools else list(catalog.by_key)
@@ -116,7 +123,7 @@ def _about(tool: Tool) -> dict[str, object]:
     forms = list(properties.items())[:_PARAMETERS] if isinstance(properties, dict) else []
     return {
         "tool": tool.key,
-        "description": clip(tool.description, _OWN_TEXT_CHARS),
+        "description": clip(tool.description, _TARGET_TEXT_CHARS),
         "parameters": {name: clip(_hint(form), _OTHER_TEXT_CHARS) for name, form in forms},
     }
 

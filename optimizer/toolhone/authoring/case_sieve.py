@@ -41,7 +41,8 @@ def sifted(
     dropped["the same as another case, or nearly"] = len(fresh) - len(kept)
     counts = "; ".join(f"{count} as {why}" for why, count in dropped.items() if count)
     cases = [{"input": case.input, "expect": list(case.required)} for case in kept]
-    return cases, [f"Dropped written cases: {counts}."] if counts else []
+    warnings = [f"Dropped written cases: {counts}."] if counts else []
+    return cases, warnings
 
 
 def _case(item: object, name: str) -> Case | None:
@@ -58,7 +59,10 @@ def _case(item: object, name: str) -> Case | None:
 
 
 def _echoes(case: Case, tool: Tool) -> bool:
-    """Such a case passes on the present text by construction, and so measures nothing."""
+    """Whether the request repeats the tool's name or a stretch of its description.
+
+    Such a case passes on the present text by construction, and so measures nothing.
+    """
     name = tool.served["name"]
     if _IDENTIFIER.search(name) and name in case.input:
         return True

@@ -21,18 +21,21 @@ _TOKENS_A_CASE = 45
 
 @dataclass(frozen=True)
 class WrittenCases:
+    """The cases that a model wrote, what they cost, and any warnings."""
+
     cases: list[Json]
     """In the short form, without ids."""
     usage: Usage
     warnings: list[str]
 
 
-class _Purse:
+class _Budget:
     def __init__(self, max_usd: float | None) -> None:
         self._max_usd = max_usd
         self.usage = NO_USAGE
 
     def afford(self, usd: float | None) -> None:
+        """Raise BudgetError unless a request of this estimated cost fits within `max_usd`."""
         if self._max_usd is None:
             return
         if usd is None:
@@ -44,6 +47,7 @@ class _Purse:
             )
 
     def spend(self, usage: Usage) -> None:
+        """Add a request's usage to the total."""
         self.usage = self.usage.plus(usage)
 
 
@@ -56,15 +60,16 @@ async def write_cases(
     tools: Sequence[str] | None = None,
     max_usd: float | None = None,
 ) -> WrittenCases:
-    """New cases. The model is not shown `existing`, which may be held out."""
+    """Have a model write new cases. It is not shown `existing`, which may be held out."""
     orders = plan_orders(catalog, per_tool, pairs, tools)
-    purse = _Purse(max_usd)
+    budget = _Budget(max_usd)
     replies: dict[Order, list[object]] = {}
-    async with open_writer(model, purse.afford, purse.spend) as writer:
+    async with open_writer(model, budget.afford, budget.spend) as writer:
 
         async def fill(order: Order) -> None:
             for _ in range(2):
-                if items := _items(await writer.write(order.prompt())):
+                items = _items(await writer.write(order.prompt()))
+                if items:
                     replies[order] = items
                     return
             raise InfrastructureError(
@@ -79,7 +84,7 @@ async def write_cases(
     if undone:
         warnings.insert(0, f"{len(undone)} of {len(orders)} requests were not answered: {error}")
     credit = {"labelled_by": "model", "author": model.model}
-    return WrittenCases([case | credit for case in kept], purse.usage, warnings)
+    return WrittenCases([case | credit for case in kept], budget.usage, warnings)
 
 
 def estimate_cases_usd(

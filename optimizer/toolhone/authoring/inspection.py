@@ -42,6 +42,7 @@ class Inspection(BaseModel):
 
 
 def inspect_catalog(catalog: Catalog) -> Inspection:
+    """Report each tool's size and problems, and the pairs of tools that read alike."""
     tools = [
         InspectedTool(
             name=tool.key,
@@ -105,10 +106,14 @@ def _spelt(stems: list[str], tool: Tool) -> list[str]:
 
 def _missing_text(tool: Tool) -> list[str]:
     properties = tool.schema.get("properties")
-    bare = [
+    undescribed = [
         name
-        for name, own in (properties.items() if isinstance(properties, dict) else ())
-        if isinstance(own, dict) and not own.get("description") and "$ref" not in own
+        for name, parameter in (properties.items() if isinstance(properties, dict) else ())
+        if isinstance(parameter, dict)
+        and not parameter.get("description")
+        and "$ref" not in parameter
     ]
     found = [] if tool.description.strip() else ["it has no description"]
-    return found + [f"parameters with no description: {', '.join(bare)}"] * bool(bare)
+    if undescribed:
+        found.append(f"parameters with no description: {', '.join(undescribed)}")
+    return found

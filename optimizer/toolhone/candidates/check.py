@@ -35,7 +35,7 @@ class Rules:
 
 
 def check_candidates(sent: Any, rules: Rules) -> list[Candidate]:
-    """The candidates, or an InputError that lists every problem."""
+    """Return the candidates that were sent, or raise an InputError that lists every problem."""
     items = as_list(sent)
     problems, accepted = [], []
     if len(items) > rules.room:
@@ -45,20 +45,26 @@ def check_candidates(sent: Any, rules: Rules) -> list[Candidate]:
     known = {tuple(edits(rules.catalog, c.tools)): c.id for c in rules.earlier}
     for number, item in enumerate(items[:200], 1):
         name = item.get("id") if isinstance(item, dict) else None
-        own = _problems(item, rules)
-        if not own:
+        item_problems = _problems(item, rules)
+        if not item_problems:
             changes = tuple(edits(rules.catalog, item["tools"]))
             if not changes:
-                own.append("it changes nothing. Give text that differs from the baseline's.")
+                item_problems.append(
+                    "it changes nothing. Give text that differs from the baseline's."
+                )
             elif changes in known:
-                own.append(f'it repeats candidate "{known[changes]}". Change its text or drop it.')
+                item_problems.append(
+                    f'it repeats candidate "{known[changes]}". Change its text or drop it.'
+                )
             known.setdefault(changes, item["id"])
             accepted.append(Candidate.model_validate(item))
         if isinstance(name, str):
             if name in ids:
-                own.append("this id is taken. Choose another.")
+                item_problems.append("this id is taken. Choose another.")
             ids.add(name)
-        problems += [f"candidate {shown(name) if name else number}, {problem}" for problem in own]
+        problems += [
+            f"candidate {shown(name) if name else number}, {problem}" for problem in item_problems
+        ]
     InputError.raise_if(problems)
     return accepted
 
@@ -67,8 +73,10 @@ def _problems(item: Any, rules: Rules) -> list[str]:
     shape = list(shape_problems(item))
     text = item.get("tools") if isinstance(item, dict) else None
     misshapen = {path[1] for path, _ in shape if len(path) > 1}
-    sound = {k: v for k, v in text.items() if k not in misshapen} if isinstance(text, dict) else {}
-    return [message for _, message in shape] + list(_text_problems(sound, rules))
+    well_formed = {}
+    if isinstance(text, dict):
+        well_formed = {key: new for key, new in text.items() if key not in misshapen}
+    return [message for _, message in shape] + list(_text_problems(well_formed, rules))
 
 
 def _text_problems(text: Mapping[str, Json], rules: Rules) -> Iterator[str]:
@@ -88,7 +96,8 @@ def _text_problems(text: Mapping[str, Json], rules: Rules) -> Iterator[str]:
             yield f"tool {tool.key}: it is given twice. Keep one entry."
         edited.add(tool.key)
         found = [*_schema_problems(tool, new), *_skill_problems(tool, new)]
-        if (name := str(new.get("name", tool.raw["name"]))) != tool.raw["name"]:
+        name = str(new.get("name", tool.raw["name"]))
+        if name != tool.raw["name"]:
             found += _name_problems(name, taken, rules.client)
             taken.add(name)
         yield from (f"tool {tool.key}, {problem}" for problem in found)
@@ -143,7 +152,7 @@ def with_base_text(catalog: Catalog, text: Mapping[str, Json]) -> Catalog:
 
 
 def candidate_warnings(candidate: Candidate, catalog: Catalog, seen: Sequence[Case]) -> list[str]:
-    """Text that is allowed, but copied from a seen case or past a client's cut-off."""
+    """Warn of text that is allowed, but copied from a seen case or past a client's cut-off."""
     changes = edits(catalog, candidate.tools)
     added = set().union(*(_phrases(e.new or "") - _phrases(e.old or "") for e in changes))
     copied = [case.id for case in seen if added & _phrases(case.input, whole=True)]

@@ -17,35 +17,43 @@ _IGNORE = (
 
 
 async def read_catalog(eval: Eval) -> Catalog:
+    """List the tools that the eval's servers serve now, with the variant's text applied."""
     async with open_servers(eval.spec.servers, eval.folder) as servers:
         return with_base_text(servers.catalog, eval.base_text)
 
 
 def check_catalog(baseline: Catalog, live: Catalog, eval: Eval, advice: str) -> list[str]:
+    """Raise DriftError if the live catalog differs from the baseline's.
+
+    Returns the keys of the tools whose text changed but which `ignore_drift` excuses.
+    """
     old, new = baseline.by_key, live.by_key
     changes = [f"tool {key} was removed" for key in old if key not in new]
     changes += [f"tool {key} was added" for key in new if key not in old]
-    moved, only_text = [], False
+    excused, text_changed = [], False
     for key, tool in old.items():
         if key not in new or new[key].raw is tool.raw:
             continue
         ignored = _is_ignored(tool, eval)
         for pointer, before, after in differences(tool.raw, new[key].raw):
             if ignored and _is_text(tool, pointer):
-                moved.append(key)
+                excused.append(key)
             else:
                 changes.append(f"tool {key}, {pointer}: {change(before, after)}")
-                only_text = only_text or _is_text(tool, pointer)
+                text_changed = text_changed or _is_text(tool, pointer)
     for server, before, after in differences(dict(baseline.instructions), dict(live.instructions)):
         if server[1:] not in eval.spec.ignore_drift and "*" not in eval.spec.ignore_drift:
             changes.append(f"instructions of server {server[1:]}: {change(before, after)}")
-            only_text = True
-    refuse_drift(changes, f"{advice} {_IGNORE}" if only_text else advice)
-    return list(dict.fromkeys(moved))
+            text_changed = True
+    refuse_drift(changes, f"{advice} {_IGNORE}" if text_changed else advice)
+    return list(dict.fromkeys(excused))
 
 
 def check_ignore_drift(eval: Eval, catalog: Catalog) -> None:
-    """A misspelt name would quietly ignore nothing."""
+    """Raise InputError if `ignore_drift` names an unknown tool.
+
+    A misspelt name would quietly ignore nothing.
+    """
     names = [n for n in eval.spec.ignore_drift if "*" not in n and n not in eval.spec.servers]
     try:
         catalog.keys(names, "ignore_drift")
@@ -65,7 +73,9 @@ def _is_text(tool: Tool, pointer: str) -> bool:
 
 
 def refuse_drift(changes: list[str], advice: str) -> None:
+    """Raise a DriftError that lists the changes, if there are any."""
     if changes:
         lines = [f"- {line}" for line in changes[:_MOST_SHOWN]]
-        lines += [f"- and {len(changes) - _MOST_SHOWN} more"] * (len(changes) > _MOST_SHOWN)
+        if len(changes) > _MOST_SHOWN:
+            lines.append(f"- and {len(changes) - _MOST_SHOWN} more")
         raise DriftError("\n".join(["This differs from the baseline:", *lines, advice]))

@@ -49,6 +49,7 @@ def text_slots(schema: Json) -> dict[str, str | None]:
 
 
 def texts(schema: Json) -> dict[str, str]:
+    """Each description and title that the schema has, by pointer."""
     return {pointer: text for pointer, text in text_slots(schema).items() if text is not None}
 
 

@@ -16,6 +16,8 @@ from toolhone.values import Json, child, same, shown
 
 @dataclass(frozen=True)
 class Tool:
+    """One tool of one server, with its definition as the server sent it."""
+
     key: str
     """How cases, candidates and records refer to it: its name, or server.name if two share one."""
     server: str
@@ -33,15 +35,18 @@ class Tool:
 
     @property
     def description(self) -> str:
+        """Its description, or "" if it has none."""
         text = self.raw.get("description")
         return text if isinstance(text, str) else ""
 
     @property
     def schema(self) -> Json:
+        """Its input schema, or {} if it has none."""
         schema = self.raw.get("inputSchema")
         return schema if isinstance(schema, dict) else {}
 
     def marked(self, hint: str) -> bool:
+        """Whether an annotation, such as destructiveHint, is true."""
         annotations = self.raw.get("annotations")
         return isinstance(annotations, dict) and annotations.get(hint) is True
 
@@ -58,12 +63,15 @@ class Listing:
 
 @dataclass(frozen=True, eq=False)
 class Catalog:
+    """The tools of all of an eval's servers."""
+
     tools: tuple[Tool, ...]
     instructions: Mapping[str, str] = field(default_factory=dict)
     """Each server's instructions to clients."""
 
     @classmethod
     def of(cls, listings: Mapping[str, Listing]) -> "Catalog":
+        """Check the servers' listings and join them, giving each tool a unique key."""
         for server, listing in listings.items():
             _check(server, listing.tools)
         uses = Counter(raw["name"] for listing in listings.values() for raw in listing.tools)
@@ -82,26 +90,31 @@ class Catalog:
             for raw in listing.tools
             for name in [raw["name"]]
         )
-        if twice := [key for key, n in Counter(tool.key for tool in tools).items() if n > 1]:
+        twice = [key for key, n in Counter(tool.key for tool in tools).items() if n > 1]
+        if twice:
             raise InputError(f"Two tools would be called {twice[0]}. Give a server another label.")
         return cls(tools, {s: e.instructions for s, e in listings.items() if e.instructions})
 
     @classmethod
     def from_json(cls, data: Json) -> "Catalog":
+        """Read what `to_json` wrote, ignoring unknown fields."""
         known = Tool.__dataclass_fields__
         tools = (Tool(**{k: v for k, v in tool.items() if k in known}) for tool in data["tools"])
         return cls(tuple(tools), data["instructions"])
 
     def to_json(self) -> Json:
+        """The catalog in the form in which it is stored."""
         tools = [{k: getattr(tool, k) for k in Tool.__dataclass_fields__} for tool in self.tools]
         return {"tools": tools, "instructions": dict(self.instructions)}
 
     @cached_property
     def by_key(self) -> dict[str, Tool]:
+        """The tools by key."""
         return {tool.key: tool for tool in self.tools}
 
     @cached_property
     def by_served_name(self) -> dict[str, Tool]:
+        """The tools by the name that a client sees."""
         return {tool.served["name"]: tool for tool in self.tools}
 
     @cached_property
@@ -112,28 +125,33 @@ class Catalog:
         """The tool called `name` or `server.name`."""
         if tool := self._by_reference.get(reference):
             return tool
-        if both := [tool.key for tool in self.tools if tool.name == reference]:
+        namesakes = [tool.key for tool in self.tools if tool.name == reference]
+        if namesakes:
             raise InputError(
-                f"several servers have {shown(reference)}. Write one of {listed(both)}."
+                f"several servers have {shown(reference)}. Write one of {listed(namesakes)}."
             )
         raise InputError(f"no tool is called {shown(reference)}. {nearest(reference, self.by_key)}")
 
     def keys(self, references: Iterable[str], place: str) -> list[str]:
+        """The keys of these tools, without repeats. `place` opens the error for an unknown one."""
         try:
             return list(dict.fromkeys(self.find(reference).key for reference in references))
         except InputError as error:
             raise InputError(f"{place}: {error}") from None
 
     def only(self, keys: Collection[str]) -> "Catalog":
+        """A catalog of just the tools with these keys."""
         return Catalog(tuple(tool for tool in self.tools if tool.key in keys), self.instructions)
 
     def warnings(self) -> list[str]:
+        """Warn of tools that lack a description or a schema, or whose text holds a secret."""
         lacking = {
             "description": [tool.key for tool in self.tools if not tool.description.strip()],
             "input schema": [tool.key for tool in self.tools if not tool.schema],
         }
         found = [f"No {what} for {listed(keys)}." for what, keys in lacking.items() if keys]
-        if masked := [tool.key for tool in self.tools if holds_mask(json.dumps(tool.raw))]:
+        masked = [tool.key for tool in self.tools if holds_mask(json.dumps(tool.raw))]
+        if masked:
             found.append(f"The text of {listed(masked)} holds a secret's value, which is masked.")
         return found
 
@@ -175,7 +193,8 @@ def change(old: object, new: object) -> str:
     if new is ABSENT:
         return f"{shown(old)} was removed"
     if isinstance(old, str) and isinstance(new, str):
-        alike = next((i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), None)
-        if (start := (min(len(old), len(new)) if alike is None else alike) - 40) > 0:
+        mismatches = (i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
+        start = next(mismatches, min(len(old), len(new))) - 40
+        if start > 0:
             old, new = f"...{old[start:]}", f"...{new[start:]}"
     return f"{shown(old)} became {shown(new)}"

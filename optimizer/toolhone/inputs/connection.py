@@ -28,6 +28,8 @@ logging.getLogger("mcp.client").addHandler(logging.NullHandler())
 
 
 class Connection:
+    """An MCP client for one server, over stdio or HTTP."""
+
     def __init__(self, label: str, server: CommandServer | UrlServer, stderr: IO[bytes]) -> None:
         self._label = label
         self._server = server
@@ -37,6 +39,7 @@ class Connection:
         self._status: int | None = None
 
     async def open(self, stack: AsyncExitStack, folder: Path, mode: str) -> None:
+        """Start or reach the server. The connection lasts until `stack` closes."""
         server = self._server
         if isinstance(server, CommandServer):
             parameters = StdioServerParameters(
@@ -64,6 +67,7 @@ class Connection:
         self._client = await stack.enter_async_context(client)
 
     async def listing(self) -> Listing:
+        """Fetch every page of tools/list, with secrets masked."""
         tools: list[Any] = []
         cursors: set[str] = set()
         cursor = None
@@ -90,6 +94,7 @@ class Connection:
         return Listing(list(map(_masked, tools)), redact(self._client.instructions))
 
     async def call(self, name: str, arguments: Json) -> Json:
+        """Call a tool and return its result. An MCP error comes back as an error result."""
         try:
             result = await self._client.call_tool(name, arguments)
         except (ConnectionClosedError, RequestTimeoutError, SessionNotFoundError) as error:
@@ -99,6 +104,7 @@ class Connection:
         return result.model_dump(by_alias=True, mode="json", exclude_none=True)
 
     def failure(self, error: BaseException, what: str) -> InfrastructureError:
+        """Turn an error into one that names the server, says `what` happened and suggests a fix."""
         if isinstance(error, TimeoutError | RequestTimeoutError):
             reason = f'no answer in {self._server.timeout:g} s. If it is slow, raise its "timeout"'
         elif self._status:
@@ -122,7 +128,10 @@ class Connection:
             self._status = response.status_code if response.status_code >= 300 else None
 
     async def _keep_raw(self, message: Any, call_next: Any) -> Any:
-        """The typed client drops unknown fields, and fails a whole list for one odd tool."""
+        """Keep each page of tools as it came, and give the SDK an empty one.
+
+        The typed client drops unknown fields, and fails a whole list for one odd tool.
+        """
         result = await call_next(message)
         if message.method != "tools/list":
             return result
@@ -158,6 +167,9 @@ async def connect(
 
 
 def _masked(tool: Any) -> Any:
-    """A name stays as it is: cases and calls depend on it, and it is never a secret."""
+    """Mask the secrets in a tool's definition.
+
+    A name stays as it is: cases and calls depend on it, and it is never a secret.
+    """
     named = isinstance(tool, dict) and "name" in tool
     return redact(tool) | {"name": tool["name"]} if named else tool

@@ -16,7 +16,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def read_text(path: Path) -> str:
-    """UTF-8, UTF-16 or UTF-32 text, with or without a BOM, with any line ending."""
+    """Read UTF-8, UTF-16 or UTF-32 text, with or without a BOM, with any line ending."""
     try:
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is not a file.")
@@ -36,6 +36,7 @@ def read_text(path: Path) -> str:
 
 
 def read_document(path: Path) -> Any:
+    """Read a .json file as JSON, and any other as YAML."""
     text = read_text(path)
     is_json = path.suffix.lower() == ".json"
     return parse_json(text, str(path)) if is_json else parse_yaml(text, str(path))
@@ -45,12 +46,14 @@ def read_lines(path: Path) -> Iterator[tuple[str, Any]]:
     """Each value of a JSON Lines file, with its place."""
     for number, line in enumerate(read_text(path).split("\n"), 1):
         # Files joined end to end keep each one's BOM.
-        if line := line.strip().lstrip("\ufeff"):
+        line = line.strip().lstrip("\ufeff")
+        if line:
             place = f"{path.name}, line {number}"
             yield place, parse_json(line, place)
 
 
 def parse_json(text: str, place: str) -> Any:
+    """Parse JSON within the limits, refusing a repeated key. `place` opens any error."""
     try:
         return checked(json.loads(text, object_pairs_hook=_unique), place)
     except json.JSONDecodeError as error:
@@ -68,6 +71,7 @@ def parse_json(text: str, place: str) -> Any:
 
 
 def parse_yaml(text: str, place: str) -> Any:
+    """Parse YAML into plain JSON values within the limits. `place` opens any error."""
     if len(text) > limits.YAML_BYTES:
         raise InputError(
             f"{place} is over the limit of {limits.YAML_BYTES:,} bytes for YAML. "
@@ -146,8 +150,8 @@ class _Loader(yaml.SafeLoader):
     """YAML in which `no` and `2026-01-01` stay text, and no key silently replaces another."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        own = [key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode)]
-        _unique([(key, None) for key in own])
+        written_keys = [key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode)]
+        _unique([(key, None) for key in written_keys])
         return {str(key): value for key, value in super().construct_mapping(node, deep).items()}
 
     def flatten_mapping(self, node: yaml.MappingNode) -> None:

@@ -38,6 +38,7 @@ class Source(BaseModel):
 
     @classmethod
     def trusted(cls, eval: str | Path | Json, variant: str | None = None) -> "Source":
+        """The source for a path, a dict or "demo" that the user gave, and so is not confined."""
         if isinstance(eval, dict):
             document = checked(_without_paths(eval), "eval")
             return cls(kind="dict", path=str(Path.cwd()), document=document, variant=variant)
@@ -50,6 +51,8 @@ class Source(BaseModel):
 
 @dataclass(frozen=True)
 class Eval:
+    """A loaded and validated eval, with where it came from."""
+
     source: Source
     spec: Spec
     written: Json
@@ -61,6 +64,7 @@ class Eval:
 
 
 def load_eval(source: Source) -> Eval:
+    """Read an eval from its source, apply its variant, and validate it."""
     path = bundle.DEMO if source.kind == "demo" else Path(source.path or ".")
     if source.kind in ("file", "demo"):
         document, folder, place = read_document(path), path.parent, path.name
@@ -76,7 +80,8 @@ def load_eval(source: Source) -> Eval:
     warnings: list[str] = []
     if source.kind == "inline":
         document = inline.confined(document, source.servers_file, source.clients_file)
-        folder = Path(source.clients_file).parent if source.clients_file else folder
+        if source.clients_file:
+            folder = Path(source.clients_file).parent
     elif mst.is_config(document):
         document, warnings = mst.convert_config(document)
     if source.kind == "demo":
@@ -141,7 +146,10 @@ def _with_variant(document: Json, name: str | None, place: str) -> tuple[Json, d
 
 
 def _expanded(written: Json) -> Json:
-    """Variables are read in settings and paths. In a case or a tool, `${NAME}` is just text."""
+    """Fill in each `${NAME}`.
+
+    Variables are read in settings and paths. In a case or a tool, `${NAME}` is just text.
+    """
 
     def settings(value: Any) -> Any:
         protect_literals(value)
@@ -153,13 +161,15 @@ def _expanded(written: Json) -> Json:
             label: entry if _holds_tools(entry) else settings(entry)
             for label, entry in written["servers"].items()
         }
-    if isinstance(cases := written.get("cases"), str | list):
+    cases = written.get("cases")
+    if isinstance(cases, str | list):
         entries = [cases] if isinstance(cases, str) else cases
-        document["cases"] = [expand(own) if isinstance(own, str) else own for own in entries]
+        document["cases"] = [expand(item) if isinstance(item, str) else item for item in entries]
     variants = written.get("variants")
-    for variant in variants.values() if isinstance(variants, dict) else ():
-        if isinstance(variant, dict):
-            protect_literals([variant.get("servers"), variant.get("client")])
+    if isinstance(variants, dict):
+        for variant in variants.values():
+            if isinstance(variant, dict):
+                protect_literals([variant.get("servers"), variant.get("client")])
     return document
 
 

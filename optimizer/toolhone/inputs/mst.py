@@ -7,7 +7,7 @@ from toolhone.values import Json
 
 _RENAMED = {"scenario": "input", "iterations": "trials", "accuracyThreshold": "passThreshold"}
 _DIRECT_ONLY = ("isError", "responseSize", "response", "snapshot", "schema", "snapshotSanitizers")
-_OWN_SETTINGS = ("mcpHostConfig", "trials", "client", "model")
+_PER_CASE_SETTINGS = ("mcpHostConfig", "trials", "client", "model")
 _CONFIG_KEYS = ("name", "description", "trials", "concurrency", "baseline", "judges")
 
 
@@ -15,12 +15,11 @@ def convert_case(raw: Json) -> tuple[Json | None, list[str]]:
     """The case in today's long form, or None to skip it; and what could not be honoured."""
     if raw.get("mode") == "direct" or ("toolName" in raw and not {"scenario", "input"} & set(raw)):
         return None, ["Skipped, since a direct case calls a tool with no client"]
-    case = {
-        key if _RENAMED.get(key) in raw else _RENAMED.get(key, key): v for key, v in raw.items()
-    }
+    renamed = {old: new for old, new in _RENAMED.items() if new not in raw}
+    case = {renamed.get(key, key): value for key, value in raw.items()}
     notes = [
         f'Ignored "{key}", since the eval sets the client and the trials'
-        for key in _OWN_SETTINGS
+        for key in _PER_CASE_SETTINGS
         if key in case
     ]
     if isinstance(case.get("expect"), dict):
@@ -48,13 +47,16 @@ def convert_case(raw: Json) -> tuple[Json | None, list[str]]:
 
 
 def _as_list(value: Any) -> list[Any]:
-    return [] if value is None else list(value) if isinstance(value, list) else [value]
+    if value is None:
+        return []
+    return list(value) if isinstance(value, list) else [value]
 
 
 def _rubric(judge: Any) -> Any:
     if not isinstance(judge, dict):
         return {"rubric": judge}
-    if (kind := judge.get("type", judge.get("judge", "rubric"))) != "rubric":
+    kind = judge.get("type", judge.get("judge", "rubric"))
+    if kind != "rubric":
         raise InputError(
             f'the judge "{kind}" is a plugin, which toolhone cannot run. '
             'Use {"rubric": "..."}, containsText or matchesPattern.'
@@ -66,6 +68,7 @@ def _rubric(judge: Any) -> Any:
 
 
 def is_config(document: Json) -> bool:
+    """Whether the document is an MST eval config, and not a toolhone eval."""
     return "datasets" in document
 
 
@@ -81,18 +84,22 @@ def convert_config(config: Json) -> tuple[Json, list[str]]:
     variants = config.get("variants") or {}
     if isinstance(variants, list):
         variants = {str(v.get("name")): v for v in variants if isinstance(v, dict)}
-    for name, variant in variants.items() if isinstance(variants, dict) else ():
+    if not isinstance(variants, dict):
+        variants = {}
+    for name, variant in variants.items():
         if not isinstance(variant, dict):
             raise InputError(f"variants.{name}: this should be an object of keys and values.")
-        own = {key: variant[key] for key in ("tools", "description") if key in variant}
+        converted = {key: variant[key] for key in ("tools", "description") if key in variant}
         inherited = {key: config[key] for key in ("client", "model") if key in config}
-        own |= _client_and_servers(inherited | variant, document.get("servers"))
-        document.setdefault("variants", {})[name] = own
+        converted |= _client_and_servers(inherited | variant, document.get("servers"))
+        document.setdefault("variants", {})[name] = converted
         document.setdefault("baseline", name)
         known = {"name", "description", "tools", "client", "model", "servers"}
         ignored |= {f"variants.{name}.{key}" for key in variant.keys() - known}
-    notes = [f"Ignored these keys of the eval config: {listed(sorted(ignored - {'$schema'}))}."]
-    return document, notes if ignored - {"$schema"} else []
+    ignored.discard("$schema")
+    if not ignored:
+        return document, []
+    return document, [f"Ignored these keys of the eval config: {listed(sorted(ignored))}."]
 
 
 def _client_and_servers(config: Json, shared: Json | None = None) -> Json:

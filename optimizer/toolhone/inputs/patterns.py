@@ -16,6 +16,7 @@ _MOST_REPEATS = 100_000
 
 @lru_cache(maxsize=4096)
 def compiled(pattern: str, flags: str) -> regex.Pattern[str]:
+    """Compile a pattern with JavaScript's flags. Raises ValueError if it is bad or too large."""
     if len(pattern) > limits.REGEX_CHARS:
         raise ValueError(f"the pattern is over the limit of {limits.REGEX_CHARS:,} characters.")
     # Compiling writes out counted repeats, and nested ones multiply.
@@ -35,12 +36,16 @@ def check_patterns(expected: object) -> None:
     """Compile each `$pattern` among expected arguments, so that a bad one fails early."""
     if isinstance(expected, dict) and "$pattern" in expected:
         compiled(str(expected["$pattern"]), str(expected.get("$flags", "")))
-    elif isinstance(expected, dict | list):
-        for value in expected.values() if isinstance(expected, dict) else expected:
+    elif isinstance(expected, dict):
+        for value in expected.values():
+            check_patterns(value)
+    elif isinstance(expected, list):
+        for value in expected:
             check_patterns(value)
 
 
 def found(pattern: str, flags: str, text: str) -> bool:
+    """Whether the pattern matches anywhere in the text. Raises PermanentError if it is too slow."""
     try:
         return compiled(pattern, flags).search(text, timeout=limits.REGEX_SECONDS) is not None
     except TimeoutError:

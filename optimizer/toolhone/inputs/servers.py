@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Servers:
+    """The catalog, and a connection to each live server behind it."""
+
     catalog: Catalog
     connections: Mapping[str, "Connection"]
 
@@ -30,6 +32,7 @@ class Servers:
 
 @asynccontextmanager
 async def open_servers(servers: Mapping[str, Server], folder: Path) -> AsyncIterator[Servers]:
+    """Read the saved servers, and stay connected to the live ones until the block ends."""
     listings, connections = {}, {}
     async with AsyncExitStack() as stack:
         for label, server in servers.items():

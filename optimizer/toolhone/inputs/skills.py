@@ -14,6 +14,7 @@ _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|$)(.*)", re.S)
 
 
 def list_skills(folder: Path) -> Listing:
+    """List each SKILL.md under `folder` as a tool with no parameters that returns its body."""
     paths = sorted(path for path in folder.rglob("*") if path.name.lower() == "skill.md")
     if not paths:
         raise InputError(f"{folder} holds no SKILL.md. Give each skill a folder with one.")

@@ -41,7 +41,8 @@ class Strict(BaseModel):
             return data
         if cls.model_config["extra"] == "forbid":
             known = [field.alias or name for name, field in cls.model_fields.items()]
-            if unknown := [str(key) for key in data if key not in known]:
+            unknown = [str(key) for key in data if key not in known]
+            if unknown:
                 raise ValueError(
                     " ".join(f'unknown key "{key}". {nearest(key, known)}' for key in unknown)
                 )
@@ -49,6 +50,7 @@ class Strict(BaseModel):
 
 
 def validated(model: type[M], data: object, place: str) -> M:
+    """Build the model from `data`, or raise an InputError that lists every problem."""
     try:
         return model.model_validate(data)
     except ValidationError as error:
@@ -62,7 +64,7 @@ def _message(place: str, data: Any, problem: Any) -> str:
     path = []
     for step in problem["loc"]:
         # Pydantic's path also has the names of union members, which are not in the user's file.
-        if step in (range(len(data)) if isinstance(data, list) else _keys(data)):
+        if step in _keys(data):
             data = data[step]
         elif problem["type"] != "missing" or step != problem["loc"][-1]:
             continue
@@ -79,8 +81,12 @@ def _message(place: str, data: Any, problem: Any) -> str:
             text = 'the key "type" is missing. Add it.'
         case "model_type" | "dict_type" | "model_attributes_type":
             text = "this should be an object of keys and values."
-    return f"{place}{', ' if path else ''}{'.'.join(path)}: {text}"
+    if path:
+        return f"{place}, {'.'.join(path)}: {text}"
+    return f"{place}: {text}"
 
 
 def _keys(data: object) -> Collection[object]:
+    if isinstance(data, list):
+        return range(len(data))
     return data if isinstance(data, dict) else ()

@@ -7,12 +7,14 @@ from typing import NamedTuple
 from toolhone.inputs.spec import ModelOptions, Rates
 from toolhone.trials.trial import Usage
 
-_PER = 1_000_000
+_TOKENS_PER_PRICE = 1_000_000
 _CACHE_WRITE_MARKUP = 1.25
 """Anthropic's rate for filling its five-minute cache, as a multiple of the input price."""
 
 
 class Tokens(NamedTuple):
+    """The tokens of one request, by how they are priced."""
+
     input: int
     """Those read from the cache and those written to it included."""
     output: int
@@ -31,14 +33,15 @@ def estimate_usd(
 
 
 def usage_of(provider: str, options: ModelOptions, tokens: Tokens) -> Usage:
-    """One request that was answered."""
+    """The usage of one request that was answered, priced if the model's price is known."""
     usd = _usd(provider, options, tokens)
-    return Usage(1, tokens.input, tokens.cache_read, tokens.output, usd or 0.0, int(usd is None))
+    unpriced = 1 if usd is None else 0
+    return Usage(1, tokens.input, tokens.cache_read, tokens.output, usd or 0.0, unpriced)
 
 
 def _usd(provider: str, options: ModelOptions, tokens: Tokens) -> float | None:
     if options.price:
-        return _at(options.price, tokens)
+        return _usd_at_rates(options.price, tokens)
     seller = _seller(provider, options.model, options.base_url)
     if seller is None:
         return None
@@ -53,12 +56,12 @@ def _usd(provider: str, options: ModelOptions, tokens: Tokens) -> float | None:
     return float(genai_prices.calc_price(usage, options.model, provider_id=seller).total_price)
 
 
-def _at(price: Rates, tokens: Tokens) -> float:
+def _usd_at_rates(price: Rates, tokens: Tokens) -> float:
     cached = price.input if price.cached_input is None else price.cached_input
     fresh = tokens.input - tokens.cache_read - tokens.cache_write
     at_input_price = fresh + tokens.cache_write * _CACHE_WRITE_MARKUP
     total = at_input_price * price.input + tokens.cache_read * cached + tokens.output * price.output
-    return total / _PER
+    return total / _TOKENS_PER_PRICE
 
 
 @cache

@@ -25,6 +25,8 @@ _OPENAI_ROOT_KEYWORDS = ("enum", "const", "not")
 
 @dataclass(frozen=True)
 class Offer:
+    """A catalog in the form that a provider accepts."""
+
     functions: dict[str, Function]
     """By tool key."""
     served_names: dict[str, str]
@@ -34,6 +36,7 @@ class Offer:
 
 
 def offer(catalog: Catalog, provider: Provider) -> Offer:
+    """Repair the names and schemas that the provider would refuse, and note each repair."""
     names = _accepted_names(catalog)
     functions: dict[str, Function] = {}
     repaired: dict[str, list[str]] = {}
@@ -103,11 +106,14 @@ def _flatten(schema: Json, keyword: str) -> None:
     for branch in branches:
         for name, form in _object(branch.get("properties")).items():
             forms.setdefault(name, []).append(form)
-    own = _object(schema.get("properties"))
+    at_root = _object(schema.get("properties"))
     joint = "allOf" if keyword == "allOf" else "anyOf"
-    lifted = {n: f[0] if len(f) == 1 else {joint: f} for n, f in forms.items() if n not in own}
+    lifted = {}
+    for name, choices in forms.items():
+        if name not in at_root:
+            lifted[name] = choices[0] if len(choices) == 1 else {joint: choices}
     if lifted:
-        schema["properties"] = own | lifted
+        schema["properties"] = at_root | lifted
     needs = Counter(name for branch in branches for name in _required(branch))
     always = [name for name, n in needs.items() if keyword == "allOf" or n == len(branches)]
     if always:
@@ -115,11 +121,11 @@ def _flatten(schema: Json, keyword: str) -> None:
 
 
 def _resolved(schema: Json, branch: object) -> Json:
-    own = _object(branch)
-    reference = own.get("$ref")
+    node = _object(branch)
+    reference = node.get("$ref")
     if isinstance(reference, str) and reference.startswith("#/"):
-        return _object(resolve_pointer(schema, reference[1:], None)) | own
-    return own
+        return _object(resolve_pointer(schema, reference[1:], None)) | node
+    return node
 
 
 def _required(schema: Json) -> list[str]:

@@ -20,6 +20,7 @@ def quoted(value: object) -> str:
 
 
 def data_block(lines: Iterable[str]) -> str:
+    """Put lines between the <data> tags that `DATA_NOTICE` tells the model about."""
     return "\n".join(["<data>", *lines, "</data>"])
 
 

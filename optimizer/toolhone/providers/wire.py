@@ -20,10 +20,15 @@ class Function(NamedTuple):
     schema: Json
 
     def named(self) -> Json:
-        return {"name": self.name} | ({"description": self.description} if self.description else {})
+        """Its name, and its description if it has one, as every API spells them."""
+        if self.description:
+            return {"name": self.name, "description": self.description}
+        return {"name": self.name}
 
 
 class Prompt(NamedTuple):
+    """What one request puts to a model."""
+
     system: str | None
     messages: Sequence[Json]
     """In the API's own form. All three take what `said` makes."""
@@ -33,6 +38,8 @@ class Prompt(NamedTuple):
 
 
 class FunctionCall(NamedTuple):
+    """A call that the model made."""
+
     id: str
     name: str
     arguments: Json | None
@@ -40,12 +47,16 @@ class FunctionCall(NamedTuple):
 
 
 class Result(NamedTuple):
+    """What a call returned, to be sent back to the model."""
+
     call_id: str
     text: str
     is_error: bool
 
 
 class Reply(NamedTuple):
+    """One turn of the model's, in the same form whatever the API."""
+
     text: str
     calls: list[FunctionCall]
     ending: Ending
@@ -56,24 +67,30 @@ class Reply(NamedTuple):
 
 
 class Api(Protocol):
+    """How one model API spells requests and replies."""
+
     path: str
 
     def body(self, options: ModelOptions, prompt: Prompt) -> Json:
         """The request, but for the model and the temperature, which all three spell alike."""
 
     def reply(self, options: ModelOptions, data: object) -> Reply:
-        """Raises pydantic's ValidationError for a body of another shape."""
+        """Parse a response. Raises pydantic's ValidationError for a body of another shape."""
 
     def results(self, results: Sequence[Result]) -> list[Json]:
         """The messages that answer one turn of calls."""
 
 
 def said(text: str, role: Literal["user", "assistant"] = "user") -> Json:
+    """A message of plain text, which all three APIs accept."""
     return {"role": role, "content": text}
 
 
 def parsed_arguments(sent: object) -> Json | None:
-    """Models send "" or nothing for a tool that has no parameters."""
+    """A call's arguments as a JSON object, or None if they are not one.
+
+    Models send "" or nothing for a tool that has no parameters.
+    """
     if sent is None or (isinstance(sent, str) and not sent.strip()):
         return {}
     try:
@@ -86,5 +103,8 @@ def parsed_arguments(sent: object) -> Json | None:
 
 
 def repeated_arguments(call: FunctionCall) -> str:
-    """Always valid JSON: servers parse the history, and reject all of it for one broken call."""
+    """A call's arguments as text, for the history in the next request.
+
+    Always valid JSON: servers parse the history, and reject all of it for one broken call.
+    """
     return json.dumps(call.arguments or {}, ensure_ascii=False)
