@@ -25,6 +25,7 @@ TOKEN = secrets.token_urlsafe()
 
 @asynccontextmanager
 async def connected(url: str):
+    """Yield an MCP client that is connected to `url` with the bearer token."""
     headers = {"Authorization": f"Bearer {TOKEN}"}
     async with (
         httpx2.AsyncClient(headers=headers, timeout=CLIENT_TIMEOUT) as http,
@@ -34,6 +35,7 @@ async def connected(url: str):
 
 
 async def call(client: Client, name: str, arguments: dict) -> dict:
+    """Call a tool, and keep asking while it is running, until it has a result."""
     with anyio.fail_after(CLIENT_TIMEOUT):
         answer = await client.call_tool(name, arguments)
     assert not answer.is_error, answer.content
@@ -44,6 +46,7 @@ async def call(client: Client, name: str, arguments: dict) -> dict:
 
 
 async def crowd(url: str, clients: int) -> None:
+    """Run this many optimizations at once, and print how long status calls took meanwhile."""
     verdicts, waits = {}, []
 
     async def optimize(number: int) -> None:
@@ -72,6 +75,7 @@ async def crowd(url: str, clients: int) -> None:
 
 
 def main() -> None:
+    """Start a server and put the crowd on it."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--clients", type=int, default=50)
     clients = parser.parse_args().clients

@@ -37,6 +37,8 @@ MOST_PER_TOOL = 25
 
 @dataclass(frozen=True)
 class Outcome:
+    """The text that a method ships, the gain that it claims, and the client calls it took."""
+
     texts: Texts
     claimed: float
     calls: int
@@ -55,16 +57,21 @@ class Bench:
         self._index = anyio.run(self._search.index, self._catalog, [c["input"] for c in cases])
 
     def score(self, texts: Texts, case: Json) -> float:
+        """1 if the top hit under `texts` is the tool that the case expects, else 0."""
         if texts != self._indexed:
             self._indexed = dict(texts)
             self._index = anyio.run(self._search.index, self._edited(texts), [])
         return float([tool.key for tool in self._index.top(case["input"], 1)] == case["expect"])
 
     def scores(self, texts: Texts, cases: Sequence[Json]) -> list[float]:
+        """Score each case under `texts`."""
         return [self.score(texts, case) for case in cases]
 
     def rewrite(self, texts: Texts, scored: list[tuple[Json, float]]) -> Texts:
-        """The keywords proposer. A tool's text stays within its cap over any number of rewrites."""
+        """Get new descriptions from the keywords proposer.
+
+        A tool's text stays within its cap over any number of rewrites.
+        """
         rules = Rules(self._edited(texts), texts.keys())
         brief = Brief(_evidence(scored), rules, self.client, _ignore, _ignore, _ignore)
         return {
@@ -94,7 +101,7 @@ def _evidence(scored: list[tuple[Json, float]]) -> Evidence:
 
 
 def with_toolhone(bench: Bench, given: list[Json], seed: int) -> Outcome:
-    """Short of `apply`, nothing is shipped and nothing is claimed."""
+    """Run a whole optimization. Short of `apply`, nothing is shipped and nothing is claimed."""
     eval = {
         "servers": {"server": {"tools": bench.tools}},
         "cases": given,
@@ -116,8 +123,9 @@ def with_one_rewrite(bench: Bench, given: list[Json]) -> Outcome:
 
 
 def outcomes(bench: Bench, given: list[Json], seed: int) -> Iterator[tuple[str, Outcome]]:
-    own = with_toolhone(bench, given, seed)
-    yield "toolhone", own
+    """Each method's name and outcome. GEPA's budget is the calls that toolhone took."""
+    toolhone_outcome = with_toolhone(bench, given, seed)
+    yield "toolhone", toolhone_outcome
     yield "one plain rewrite", with_one_rewrite(bench, given)
     training = len(given) - round(Optimize().held_out * len(given))
     for name, minibatch in (("GEPA, default batch of 3", 3), ("GEPA, one full batch", training)):
@@ -126,7 +134,7 @@ def outcomes(bench: Bench, given: list[Json], seed: int) -> Iterator[tuple[str, 
             given,
             bench.score,
             bench.rewrite,
-            own.calls,
+            toolhone_outcome.calls,
             seed=seed,
             validation_share=Optimize().held_out,
             minibatch=minibatch,
@@ -140,10 +148,10 @@ def divided(cases: list[Json], seed: int) -> tuple[list[Json], list[Json]]:
     for case in random.Random(seed).sample(cases, len(cases)):
         by_tool[case["expect"][0]].append(case)
     given, untouched = [], []
-    for own in by_tool.values():
-        cut = min(MOST_PER_TOOL, len(own) - len(own) // 3)
-        given += own[:cut]
-        untouched += own[cut : cut + MOST_PER_TOOL]
+    for tool_cases in by_tool.values():
+        cut = min(MOST_PER_TOOL, len(tool_cases) - len(tool_cases) // 3)
+        given += tool_cases[:cut]
+        untouched += tool_cases[cut : cut + MOST_PER_TOOL]
     return given, untouched
 
 
@@ -156,7 +164,7 @@ def measured(bench: Bench, cases: list[Json], seeds: int) -> dict[str, list[dict
         for method, outcome in outcomes(bench, given, seed):
             after = bench.scores(outcome.texts, untouched)
             added = sum(map(len, outcome.texts.values())) - sum(map(len, bench.baseline.values()))
-            own = {
+            seed_figures = {
                 "baseline": mean(before),
                 "shipped": outcome.texts != bench.baseline,
                 "claimed": outcome.claimed,
@@ -165,11 +173,12 @@ def measured(bench: Bench, cases: list[Json], seeds: int) -> dict[str, list[dict
                 "calls": outcome.calls,
                 "chars": added / len(bench.baseline),
             }
-            figures[method].append(own)
+            figures[method].append(seed_figures)
     return figures
 
 
 def row(method: str, runs: list[dict[str, float]]) -> list[str]:
+    """One method's cells in the table, summed up over its seeds."""
     column = {name: [run[name] for run in runs] for name in runs[0]}
     true = [100 * gain for gain in column["true"]]
     return [
@@ -185,6 +194,7 @@ def row(method: str, runs: list[dict[str, float]]) -> list[str]:
 
 
 def main() -> None:
+    """Print the table for each data set and client."""
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path, help="the folder that holds the data sets")
     parser.add_argument("--seeds", type=int, default=5)

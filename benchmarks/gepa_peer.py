@@ -14,6 +14,8 @@ Texts = dict[str, str]
 
 @dataclass(frozen=True)
 class GepaResult:
+    """The text that GEPA chose, what it claims for it, and what that took."""
+
     winner: Texts
     changed: bool
     """Whether the winner differs from the text that GEPA was given."""
@@ -82,6 +84,7 @@ class _Adapter(Generic[Case]):
         self.error: Exception | None = None
 
     def evaluate(self, batch: list[Case], candidate: Texts, capture_traces: bool = False) -> Any:
+        """Score a batch of cases under a candidate, and count the calls."""
         self.calls += len(batch)
         scores = [float(self._score(candidate, case)) for case in batch]
         traces = list(zip(batch, scores, strict=True)) if capture_traces else None
@@ -90,6 +93,7 @@ class _Adapter(Generic[Case]):
     def make_reflective_dataset(
         self, candidate: Texts, eval_batch: Any, components_to_update: list[str]
     ) -> dict[str, list[dict[str, Any]]]:
+        """Give every tool the same records: each case of the batch, with its score."""
         records = [{"case": case, "score": score} for case, score in eval_batch.trajectories]
         return dict.fromkeys(components_to_update, records)
 
@@ -99,6 +103,7 @@ class _Adapter(Generic[Case]):
         reflective_dataset: Mapping[str, Sequence[Mapping[str, Any]]],
         components_to_update: list[str],
     ) -> Texts:
+        """Rewrite the candidate from those records, and keep any error that GEPA would hide."""
         records = reflective_dataset[components_to_update[0]]
         try:
             new = self._rewrite(candidate, [(each["case"], each["score"]) for each in records])
@@ -111,4 +116,4 @@ class _Adapter(Generic[Case]):
 
 class _Silent:
     def log(self, message: str) -> None:
-        """GEPA would print every candidate in full."""
+        """Drop the message: GEPA would print every candidate in full."""

@@ -20,13 +20,14 @@ MARGIN = 28
 
 
 def example_report(root: Path) -> Path:
+    """Optimize the example under `root`, and return the path of its HTML report."""
     result = anyio.run(run_tool_optimization, "demo", None, root)
     print(f"The example's verdict: {result.recommendation}")
     return Path(result.reports["report.html"])
 
 
 def picture(report: Path, profile: Path) -> bytes:
-    """The verdict and the first chart, wherever they happen to end."""
+    """A PNG of the report's verdict and first chart, wherever they happen to end."""
     with browser(profile) as tab:
         tab.open(report, WIDTH)
         tab.send("Emulation.setScrollbarsHidden", hidden=True)
@@ -37,6 +38,7 @@ def picture(report: Path, profile: Path) -> bytes:
 
 
 def main() -> None:
+    """Write the picture to docs/report.png."""
     # Chromium's own children may still be writing to its profile as they end.
     with TemporaryDirectory(ignore_cleanup_errors=True) as name:
         PICTURE.write_bytes(picture(example_report(Path(name)), Path(name) / "profile"))

@@ -20,7 +20,9 @@ _ORDER = (CATALOG, CASES, TRIALS, "recommendation.md", "patch.json", "report.htm
 
 
 def check_store(eval: Eval) -> None:
-    if not (url := eval.spec.results.store):
+    """Raise InputError if `results.store` is set but cannot be used with what is installed."""
+    url = eval.spec.results.store
+    if not url:
         return
     try:
         import fsspec
@@ -35,9 +37,11 @@ def check_store(eval: Eval) -> None:
 
 async def upload(files: Files, eval: Eval, runs: Sequence[str], record: str | None) -> list[str]:
     """Copy these runs, unless that is done, and then the record. A failure is only a warning."""
-    if not (url := eval.spec.results.store):
+    url = eval.spec.results.store
+    if not url:
         return []
-    url = url if ":" in url or url.startswith("~") else str(eval.folder / url)
+    if ":" not in url and not url.startswith("~"):
+        url = str(eval.folder / url)
     try:
         with anyio.fail_after(_SECONDS):
             await anyio.to_thread.run_sync(
@@ -68,5 +72,6 @@ def _upload(files: Files, url: str, runs: Sequence[str], record: str | None) -> 
 def _copy(files: Files, folder: str, system: Any, base: str) -> None:
     system.makedirs(f"{base}/{folder}", exist_ok=True)
     for name in _ORDER:
-        if (data := files.read(f"{folder}/{name}")) is not None:
+        data = files.read(f"{folder}/{name}")
+        if data is not None:
             system.pipe_file(f"{base}/{folder}/{name}", data)

@@ -12,7 +12,10 @@ from toolhone.verdict.pairs import Trials
 
 @dataclass
 class Tally:
-    """By case id, the share of its trials. So the case is the unit here too."""
+    """One tool's hits, misses and stray calls.
+
+    Each holds, by case id, the share of that case's trials. So the case is the unit here too.
+    """
 
     hits: dict[str, float] = field(default_factory=dict)
     misses: dict[str, float] = field(default_factory=dict)
@@ -20,19 +23,24 @@ class Tally:
 
     @property
     def precision(self) -> float | None:
+        """The share of the calls to the tool that were right. None if it had none."""
         return _share(sum(self.hits.values()), sum(self.strays.values()))
 
     @property
     def recall(self) -> float | None:
+        """The share of the expected calls to the tool that were made. None if none was expected."""
         return _share(sum(self.hits.values()), sum(self.misses.values()))
 
     @property
     def f1(self) -> float | None:
+        """The harmonic mean of precision and recall. None if the tally is empty."""
         errors = sum(self.misses.values()) + sum(self.strays.values())
         return _share(2 * sum(self.hits.values()), errors)
 
 
 class Routing:
+    """Counts, over a set of trials, which tools were expected and which were called."""
+
     def __init__(self, results: Iterable[tuple[Case, Trials]]) -> None:
         self.tools: dict[str, Tally] = defaultdict(Tally)
         self.flows: dict[tuple[str | None, str | None], float] = defaultdict(float)
@@ -49,9 +57,12 @@ class Routing:
             strays &= set(case.forbid)
         for tool in sorted(required | strays):
             tally = self.tools[tool]
-            shares = (
-                tally.misses if tool in missed else tally.strays if tool in strays else tally.hits
-            )
+            if tool in missed:
+                shares = tally.misses
+            elif tool in strays:
+                shares = tally.strays
+            else:
+                shares = tally.hits
             shares[case.id] = shares.get(case.id, 0) + weight
         for tool in required & called:
             self.flows[tool, tool] += weight
@@ -73,7 +84,7 @@ class Routing:
             if expected and called:
                 counts[expected][called] += round(1000 * cases)
                 counts[called][expected] += round(1000 * cases)
-        return {tool: own.most_common(1)[0][0] for tool, own in counts.items()}
+        return {tool: confused_with.most_common(1)[0][0] for tool, confused_with in counts.items()}
 
 
 def _or_none(tools: set[str]) -> list[str | None]:

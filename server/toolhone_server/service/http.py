@@ -23,13 +23,18 @@ _SHORTEST_TOKEN = 16
 
 
 def http_app(server: Server[Any], host: str, names: Sequence[str], token: str | None) -> ASGIApp:
-    """`names` are the further host names by which clients reach it."""
+    """Wrap the server as an ASGI app that checks Host, Origin and any bearer token.
+
+    `names` are the further host names by which clients reach it.
+    """
     if token is None and (host not in _LOOPBACK or names):
         raise InputError(f"Serving beyond this machine needs a bearer token. Set {TOKEN_VARIABLE}.")
     if token is not None and len(token) < _SHORTEST_TOKEN:
         raise InputError(f"{TOKEN_VARIABLE} must have at least {_SHORTEST_TOKEN} characters.")
-    own = [_bracketed(name) for name in (*_LOOPBACK, host, *names) if name not in ("0.0.0.0", "::")]
-    hosts = [name + port for name in own for port in ("", ":*")]
+    host_names = [
+        _bracketed(name) for name in (*_LOOPBACK, host, *names) if name not in ("0.0.0.0", "::")
+    ]
+    hosts = [name + port for name in host_names for port in ("", ":*")]
     origins = [f"{scheme}://{name}" for name in hosts for scheme in ("http", "https")]
     app = server.streamable_http_app(
         host=host,
@@ -40,6 +45,7 @@ def http_app(server: Server[Any], host: str, names: Sequence[str], token: str | 
 
 
 def serve_http(app: ASGIApp, host: str, port: int) -> None:
+    """Listen, print the URL to stderr, and serve until stopped."""
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family, backlog=1024)

@@ -13,6 +13,8 @@ from toolhone_server.service.worker import Order
 
 @dataclass
 class Job:
+    """One order for a worker process, how far it has got, and its answer."""
+
     order: Order
     id: str | None
     """The optimization or run, once it is known."""
@@ -25,12 +27,17 @@ class Job:
 
 
 class Jobs:
+    """The jobs whose answers have not been handed over. At most `most_workers` run at once."""
+
     def __init__(self, most_workers: int) -> None:
         self._slots = threading.BoundedSemaphore(most_workers)
         self._jobs: dict[str, Job] = {}
 
     def submit(self, order: Order, id: str | None) -> Job:
-        """A repeat of a call whose answer has not been handed over joins the first."""
+        """Queue an order, and return its job.
+
+        A repeat of a call whose answer has not been handed over joins the first.
+        """
         if order.key not in self._jobs:
             self._jobs[order.key] = job = Job(order, id)
             # A thread and not a task: the event loop would kill its subprocesses as it closes.
@@ -42,7 +49,7 @@ class Jobs:
         return next((job for job in reversed(self._jobs.values()) if job.id == id), None)
 
     def forget(self, job: Job) -> None:
-        """Its answer is handed over, which outdates any earlier answer about the same id."""
+        """Drop a job whose answer is handed over, and the ended jobs on its id, now outdated."""
         self._jobs = {
             key: other
             for key, other in self._jobs.items()

@@ -17,32 +17,42 @@ _SLIVER = 4
 
 
 class Span(NamedTuple):
+    """A stretch of text, before and after an edit."""
+
     old: str
     new: str
 
     @property
     def changed(self) -> bool:
+        """Whether the two sides differ."""
         return self.old != self.new
 
 
 class Diff(NamedTuple):
+    """An edit, split into the spans that changed and those that did not."""
+
     edit: Edit
     spans: list[Span]
 
     @property
     def removes(self) -> bool:
+        """Whether any old text is deleted or replaced."""
         return any(span.changed and span.old for span in self.spans)
 
 
 def by_tool(edits: Sequence[Edit]) -> dict[str, list[Diff]]:
+    """The diffs of each tool. `edits` must be sorted by tool."""
     return {
-        tool: [Diff(edit, spans(edit.old or "", edit.new or "")) for edit in own]
-        for tool, own in groupby(edits, lambda edit: edit.tool)
+        tool: [Diff(edit, spans(edit.old or "", edit.new or "")) for edit in tool_edits]
+        for tool, tool_edits in groupby(edits, lambda edit: edit.tool)
     }
 
 
 def spans(old: str, new: str) -> list[Span]:
-    """Joined, their old sides are `old` and their new sides are `new`."""
+    """Split two texts into spans that are the same or changed.
+
+    Joined, their old sides are `old` and their new sides are `new`.
+    """
     a, b = _WORDS.findall(old), _WORDS.findall(new)
     start = _shared(a, b)
     end = _shared(a[start:][::-1], b[start:][::-1])
@@ -57,7 +67,10 @@ def _shared(a: Sequence[str], b: Sequence[str]) -> int:
 
 
 def _matched(old: str, new: str) -> list[Span]:
-    """Matching is cubic at worst, so a long text goes by sentence, and a longer one as a whole."""
+    """Line two texts up, word by word where that is quick enough.
+
+    Matching is cubic at worst, so a long text goes by sentence, and a longer one as a whole.
+    """
     for unit in (_WORDS, _SENTENCES):
         a, b = unit.findall(old), unit.findall(new)
         if _steps(a, b) <= _MOST_STEPS:
@@ -67,7 +80,10 @@ def _matched(old: str, new: str) -> list[Span]:
 
 
 def _steps(a: Sequence[str], b: Sequence[str]) -> int:
-    """Each block found may take a pass over every pair of equal tokens."""
+    """Estimate the work of matching.
+
+    Each block found may take a pass over every pair of equal tokens.
+    """
     counts = Counter(b)
     pairs = sum(counts[token] for token in a)
     return (len(a) + pairs) * min(len(a), len(b), pairs)
@@ -75,5 +91,7 @@ def _steps(a: Sequence[str], b: Sequence[str]) -> int:
 
 def _merged(found: Sequence[Span]) -> Iterator[Span]:
     for _, group in groupby(found, lambda span: span.changed or len(span.old) <= _SLIVER):
-        own = list(group)
-        yield Span("".join(span.old for span in own), "".join(span.new for span in own))
+        neighbours = list(group)
+        yield Span(
+            "".join(span.old for span in neighbours), "".join(span.new for span in neighbours)
+        )

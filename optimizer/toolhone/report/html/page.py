@@ -22,6 +22,7 @@ _METRICS = {
 
 
 def render(template: str, **values: object) -> str:
+    """Fill the named template with `values`, and return a page that is valid as UTF-8."""
     page = _environment().get_template(template).render(values)
     # JSON can carry half a surrogate pair, and UTF-8 cannot.
     return page.encode(errors="replace").decode()
@@ -81,4 +82,6 @@ def _number(count: float) -> str:
 
 def _counted(count: float, noun: str) -> str:
     number = _number(count)
-    return f"{number} {noun}{'' if number == '1' else 's'}"
+    if number == "1":
+        return f"{number} {noun}"
+    return f"{number} {noun}s"

@@ -14,11 +14,14 @@ _MARGIN = 5
 
 @dataclass(frozen=True)
 class Scale:
+    """A horizontal axis of gains, with evenly spaced ticks."""
+
     ticks: range
     """In points. Zero is always among them."""
 
     @classmethod
     def around(cls, gains: Iterable[Gain]) -> "Scale":
+        """A scale with round ticks that covers zero and every gain's interval."""
         ends = [0.0, *(100 * end for gain in gains for end in (gain.low, gain.high))]
         low, high = min(ends), max(ends)
         step = next(step for step in _STEPS if high - low <= step * _MOST_STEPS)
@@ -26,6 +29,9 @@ class Scale:
         return cls(range(first * step, max(last, first + 1) * step + 1, step))
 
     def x(self, share: float) -> str:
-        """A percentage, so that a chart stretches to any width and its text does not."""
+        """Where a gain falls along the axis.
+
+        A percentage, so that a chart stretches to any width and its text does not.
+        """
         along = (100 * share - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
         return f"{_MARGIN + (100 - 2 * _MARGIN) * along:.2f}%"
