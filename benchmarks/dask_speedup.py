@@ -17,9 +17,9 @@ import anyio
 from toolhone.candidates.edits import BASELINE
 from toolhone.candidates.live_catalog import read_catalog
 from toolhone.environments import open_environment
-from toolhone.environments.local import Unit
 from toolhone.inputs.cases import Case
 from toolhone.inputs.evals import Source, load_eval
+from toolhone.scheduling.work import Unit
 from toolhone.trials.trial import Job, Trial
 from toolhone.values import Json
 

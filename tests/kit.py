@@ -52,6 +52,11 @@ def case(n, *tags):
     }
 
 
+def word(n):
+    """A word for each number. Requests that differed only in a number would be one family."""
+    return "x" + "".join("bcdfgjkmpz"[int(digit)] for digit in str(n)) + "o"
+
+
 def candidate(id, text=None):
     return {"id": id, "description": "a test", "tools": {"alpha": {"description": text or id}}}
 
@@ -96,6 +101,7 @@ class Project:
             "servers": {"kit": {"tools": "tools.json"}},
             "cases": "cases.jsonl",
             "client": {"type": "python", "target": "kit_client:pick", "deterministic": True},
+            "patience": 0,
         } | settings
         (root / "kit_client.py").write_text(
             f"import sys\nsys.path.append({str(REPO)!r})\nfrom tests.kit import pick, pick_badly\n"

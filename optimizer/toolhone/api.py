@@ -15,6 +15,7 @@ from toolhone.loop.steps.finish import finish
 from toolhone.loop.steps.propose import propose
 from toolhone.loop.steps.rounds import try_candidates
 from toolhone.loop.steps.start import start
+from toolhone.loop.steps.status import status
 from toolhone.secrets import redact
 
 Candidates = list[dict[str, Any]]
@@ -30,7 +31,8 @@ async def run_tool_optimization(
 
     `propose_variants(evidence)` returns a round's candidates, or an empty list to stop. Without it,
     the eval's proposer is used. The record is written under `root`, by default the current folder;
-    a dict with no `root` runs in memory.
+    a dict with no `root` runs in memory. If a limit stops a run halfway, the result has no verdict
+    and its `error` says why.
     """
     workspace = Workspace.at(root if root is not None or isinstance(eval, dict) else Path.cwd())
     try:
@@ -46,26 +48,34 @@ async def _optimize(
     result = await start(workspace, source)
     assert result.id is not None
     id, warnings = result.id, []
-    while result.variants_left:
-        tried = len(result.candidates)
-        try:
-            if propose_variants is None:
-                result = await propose(workspace, id)
-            else:
-                proposed = propose_variants(evidence(workspace.store, id))
-                if not (
-                    candidates := await proposed if inspect.isawaitable(proposed) else proposed
-                ):
-                    break
-                result = await try_candidates(workspace, id, candidates)
-        except InputError as error:
-            # A later refusal must not cost the rounds that have been paid for.
-            if isinstance(error, DriftError) or not (tried or isinstance(error, BudgetError)):
-                raise
-            warnings.append(f"The rounds ended early: {error}")
-            break
-        if len(result.candidates) == tried:
-            break
-    result = await finish(workspace, id)
+    try:
+        while result.variants_left:
+            tried = len(result.candidates)
+            try:
+                result = await _round(workspace, id, propose_variants) or result
+            except InputError as error:
+                # A later refusal must not cost the rounds that have been paid for.
+                harmless = tried or isinstance(error, BudgetError)
+                if error.remedy or isinstance(error, DriftError) or not harmless:
+                    raise
+                warnings.append(f"The rounds ended early: {error}")
+            if len(result.candidates) == tried:
+                break
+        result = await finish(workspace, id)
+    except BudgetError as error:
+        if not error.remedy:
+            raise
+        result = status(workspace.store, id)  # no verdict yet, and its error says why
     result.warnings += warnings
     return result
+
+
+async def _round(
+    workspace: Workspace, id: str, propose_variants: ProposeVariants | None
+) -> Result | None:
+    """None if the caller's proposer has nothing more to offer."""
+    if propose_variants is None:
+        return await propose(workspace, id)
+    proposed = propose_variants(evidence(workspace.store, id))
+    candidates = await proposed if inspect.isawaitable(proposed) else proposed
+    return await try_candidates(workspace, id, candidates) if candidates else None

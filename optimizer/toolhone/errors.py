@@ -2,12 +2,21 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Self
 
 MOST_PROBLEMS_SHOWN = 50
 
 
 class ToolhoneError(Exception):
     """Any failure that toolhone can explain."""
+
+    remedy: tuple[str, dict[str, object]] | None = None
+    """The step that helps, and its arguments, for a front door to put into its own words."""
+
+    def suggesting(self, step: str, **arguments: object) -> Self:
+        """This error, with the step that helps."""
+        self.remedy = step, arguments
+        return self
 
 
 class InputError(ToolhoneError):
@@ -50,8 +59,39 @@ class PermanentError(InfrastructureError):
     """An infrastructure failure that no retry can mend, such as a wrong key."""
 
 
+class RequestRejected(PermanentError):
+    """The endpoint will not take this request. It may well take others."""
+
+
+class CutOff(InfrastructureError):
+    """The reply stopped at a limit on its length."""
+
+
 class ModelRefusal(InfrastructureError):
     """The model declined to answer. If it does so on every attempt, that is its answer."""
+
+
+class Filtered(ModelRefusal):
+    """A content filter stopped the request or the reply, so the model's choice is not known."""
+
+
+class NoReply(InfrastructureError):
+    """A request was sent, and so may be billed, but no whole reply came."""
+
+
+class Outage(InfrastructureError):
+    """The provider is down for now. The request was not billed."""
+
+    retry_after: float | None = None
+    """The seconds that it asked us to wait."""
+
+
+class RateLimit(Outage):
+    """The provider wants fewer requests."""
+
+
+class Unreachable(Outage):
+    """No connection could be made."""
 
 
 def nearest(word: str, known: Iterable[str]) -> str:

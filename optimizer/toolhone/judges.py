@@ -3,8 +3,9 @@
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 
-from toolhone.errors import InfrastructureError, PermanentError
-from toolhone.inputs.cases import Case, Rubric
+from toolhone.errors import InfrastructureError, ModelRefusal
+from toolhone.inputs.cases import Case
+from toolhone.inputs.expectation import Rubric
 from toolhone.inputs.spec import Judge
 from toolhone.providers.completion import Completer, open_completer
 from toolhone.providers.text import DATA_NOTICE, data_block, json_in, quoted
@@ -49,6 +50,8 @@ from 0 (does not meet the rubric at all) through 0.5 (meets about half) to 1 (me
 
 
 class Judges:
+    """An eval's judges, connected."""
+
     def __init__(self, panel: Sequence[tuple[Judge, Completer]]) -> None:
         self._first = panel[0][1]
         self._for_every_case = [
@@ -59,8 +62,8 @@ class Judges:
 
     async def objection(self, case: Case, exchange: Exchange) -> str:
         """Why the answer fails, or "". Evidence shows this, so it names only the rubric."""
-        own = [(self._first, rubric) for rubric in case.judges]
-        for completer, rubric in [*own, *self._for_every_case]:
+        for_this_case = [(self._first, rubric) for rubric in case.judges]
+        for completer, rubric in [*for_this_case, *self._for_every_case]:
             if await _score(completer, rubric, exchange) < rubric.threshold:
                 return f"the answer scored below {rubric.threshold:g} on {shown(rubric.rubric)}"
         return ""
@@ -68,6 +71,7 @@ class Judges:
 
 @asynccontextmanager
 async def open_judges(judges: list[Judge]) -> AsyncIterator[Judges]:
+    """Connect to each judge for the length of a block."""
     async with AsyncExitStack() as stack:
         yield Judges(
             [(j, await stack.enter_async_context(open_completer(j.provider, j))) for j in judges]
@@ -81,9 +85,10 @@ async def _score(completer: Completer, rubric: Rubric, exchange: Exchange) -> fl
     try:
         reply = await completer.complete(_prompt(rubric, exchange), spend)
     except InfrastructureError as error:
-        # Never a ModelRefusal: the runner would take that for the client's own answer.
-        kind = PermanentError if isinstance(error, PermanentError) else InfrastructureError
-        raise kind(f"judge: {error}") from None
+        error.args = (f"judge: {error}",)
+        if isinstance(error, ModelRefusal):  # which would be taken for the client's answer
+            raise InfrastructureError(str(error)) from None
+        raise
     verdict = json_in(reply.text)
     score = verdict.get("score") if isinstance(verdict, dict) else None
     if isinstance(score, bool) or not isinstance(score, int | float) or not 0 <= score <= 1:
@@ -98,7 +103,9 @@ def _prompt(rubric: Rubric, exchange: Exchange) -> Prompt:
     trial = {
         "request": exchange.input,
         "tool_calls": [call._asdict() for call in exchange.calls],
-        "tool_results": [shown(own.get("content"), _RESULT_CHARS) for own in exchange.results],
+        "tool_results": [
+            shown(result.get("content"), _RESULT_CHARS) for result in exchange.results
+        ],
         "answer": exchange.answer,
     } | ({"reference": rubric.reference} if rubric.reference else {})
     text = BUILT_IN_RUBRICS.get(rubric.rubric, rubric.rubric)

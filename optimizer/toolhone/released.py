@@ -11,16 +11,17 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 MOVED: dict[str, tuple[str, ...]] = {
+    "environments.backlog": ("scheduling.scheduler",),
     "inputs.sheets": ("inputs.spreadsheets",),
     "loop.budget": ("loop.running.budget",),
-    "loop.collect": ("loop.running.collect",),
+    "loop.collect": ("loop.running.collect", "loop.running.plans"),
     "loop.drift": ("loop.running.drift",),
     "loop.evidence": ("loop.steps.evidence",),
     "loop.exposure": ("record.ledger",),
     "loop.finish": ("loop.steps.finish",),
     "loop.holding": ("loop.running.locking",),
     "loop.ordinary": ("loop.steps.ordinary",),
-    "loop.plans": ("loop.running.plans",),
+    "loop.plans": ("loop.running.plans", "loop.running.racing"),
     "loop.propose": ("loop.steps.propose",),
     "loop.reading": ("loop.running.reading",),
     "loop.result": ("loop.results.result",),
@@ -34,14 +35,28 @@ MOVED: dict[str, tuple[str, ...]] = {
     "loop.summary": ("loop.results.summary",),
     "loop.workspace": ("loop.running.workspace",),
     "trials.judges": ("judges",),
-    "trials.runner": ("environments.local",),
+    "trials.runner": ("environments.local", "scheduling.work"),
 }
 """For each old module, the modules that now hold its names."""
 
 RENAMED: dict[str, dict[str, str]] = {
     "inputs.sheets": {"read_sheet": "read_spreadsheet"},
+    "loop.holding": {"holding": "locked"},
+    "trials.runner": {"Ledger": "Accounts"},
 }
 """For each old module, the new name of each name that has changed."""
+
+NEXT_TOOLS = {
+    **{step: f"optimize_{step}" for step in ("start", "evidence", "try", "propose", "finish")},
+    **{step: f"optimize_{step}" for step in ("status", "resume")},
+    "run": "eval_run",
+}
+"""A result's `next.tool` was released in Python too, so the library still fills it in."""
+
+
+def step_of(tool: str | None) -> str | None:
+    """The step that a released `next.tool` stands for."""
+    return next((step for step, name in NEXT_TOOLS.items() if name == tool), None)
 
 
 class _OldPaths(MetaPathFinder, Loader):

@@ -14,12 +14,14 @@ T = TypeVar("T")
 
 
 def run_step(step: Callable[[], Awaitable[T]]) -> T:
-    """Ctrl-C and SIGTERM cancel the step, so that it stores what it has and ends its children."""
+    """Run a step. Ctrl-C and SIGTERM cancel it, so it stores what it has and ends its children."""
 
     async def stop_on_signal() -> None:
         with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
             async for _ in signals:
-                raise StepCancelled("The step was stopped. Complete runs are kept.")
+                raise StepCancelled(
+                    "The step was stopped. Every stored trial is kept; resume goes on."
+                )
 
     async def main() -> T:
         async with anyio.create_task_group() as group:

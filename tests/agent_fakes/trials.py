@@ -1,10 +1,12 @@
 """Runs an eval's cases once each, with no optimization around them."""
 
-from toolhone.environments.local import Unit, open_runner
+from toolhone.environments.local import open_runner
 from toolhone.errors import ToolhoneError
 from toolhone.inputs.cases import Case
 from toolhone.inputs.evals import Source, load_eval
 from toolhone.inputs.servers import open_servers
+from toolhone.scheduling.scheduler import Policy, Scheduler
+from toolhone.scheduling.work import Unit
 from toolhone.trials.trial import Job
 
 
@@ -27,7 +29,7 @@ async def run_trials(document, folder, text=None):
             open_servers(eval.spec.servers, eval.folder) as servers,
             open_runner(eval, servers.catalog, servers) as runner,
         ):
-            await runner.run(unit, trials)
+            await Scheduler(runner, trials, Policy(patience=0)).run(unit)
     except ToolhoneError as raised:
         error = raised
     return sorted(trials, key=lambda trial: list(cases).index(trial.case)), error

@@ -27,6 +27,7 @@ def write_eval(folder, **settings):
     kinds = [("letter", "mail")] * 3 + [("mail", "mail"), ("clock", "clock")]
     cases = [
         {"id": f"c{n}", "input": f"{word} {n}", "expect": [tool], "tags": ["held-out"] * (n >= 25)}
+        | {"family": n}
         for n, (word, tool) in enumerate(kinds * 8)
     ]
     eval = {

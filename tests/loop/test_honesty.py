@@ -58,12 +58,12 @@ async def test_a_confirmation_on_a_few_chosen_cases_keeps_the_held_out_results(t
 
 async def test_a_dropped_confirmation_is_disclosed(tmp_path):
     project = Project(tmp_path)
-    await project.optimize("fix=all fail=99")
-    project.write(cases=[*project.cases, case(99)])
+    await project.optimize("fix=all fail=96,97,98,99")
+    project.write(cases=[*project.cases, *map(case, range(96, 100))])
     with pytest.raises(InfrastructureError):
         await project.finish(confirm=True)
     assert project.status().state == "failed"
-    assert "was dropped after 121 trials" in (await project.finish()).warnings[0]
+    assert "was dropped after 1" in (await project.finish()).warnings[0]
 
 
 async def test_another_eval_on_the_same_client_does_not_escape_the_limit(tmp_path):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.kit import Project, candidate, tool
+from tests.kit import Project, candidate, tool, word
 from tests.scripted import calls, says, scripted
 from toolhone import InputError
 from toolhone.errors import BudgetError
@@ -11,7 +11,9 @@ pytestmark = pytest.mark.anyio
 
 PRICE = {"input": 100, "output": 100}
 TOPICS = ("invoice", "weather")
-CASES = [{"input": f"{TOPICS[n % 2]} q{n}", "expect": ["alpha", "beta"][n % 2]} for n in range(40)]
+CASES = [
+    {"input": f"{TOPICS[n % 2]} {word(n)}", "expect": ["alpha", "beta"][n % 2]} for n in range(40)
+]
 
 
 def always_beta(request):
@@ -27,7 +29,7 @@ async def test_a_dry_run_prices_in_dollars_from_the_baselines_own_cost(tmp_path)
         price = (await project.try_("more words", dry_run=True)).price
         result = await project.try_("far more words than it had at the start, by a good margin")
     assert result.spent.usd - before.usd == pytest.approx(price.usd)
-    assert (result.spent.requests, result.candidates[0].added_tokens) == (72, 10)
+    assert (result.spent.requests, result.candidates[0].added_tokens) == (72 + 16, 10)
 
 
 async def test_max_usd_refuses_a_round_beforehand_and_leaves_finish_its_share(tmp_path):

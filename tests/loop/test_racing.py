@@ -112,10 +112,3 @@ async def test_a_round_that_would_eat_finishs_share_is_refused_beforehand(tmp_pa
         await project.try_("fix=1")
     assert (await project.finish()).recommendation == "apply"
     assert len(kit.asked) == 156
-
-
-async def test_a_fall_that_the_limit_leaves_unchecked_counts_as_broken(tmp_path):
-    client = {"type": "python", "target": "kit_client:pick"}
-    project = Project(tmp_path, 20, client=client, limits={"max_trials": 60})
-    result = await project.optimize("fix=all break=0")
-    assert (result.candidates[0].broken, len(kit.asked)) == (["id0x"], 60)

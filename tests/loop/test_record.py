@@ -135,11 +135,11 @@ async def test_an_outage_is_never_a_miss_and_retry_runs_the_round_in_full(tmp_pa
     project = Project(tmp_path, 20)
     await project.start()
     with pytest.raises(InfrastructureError, match="the provider is down"):
-        await project.try_("fix=all fail=7")
+        await project.try_("fix=all fail=7,8")
     result = project.status()
-    assert (result.state, result.next.arguments["retry"], result.candidates[0].gain) == (
+    assert (result.state, result.next.step, result.candidates[0].gain) == (
         "failed",
-        True,
+        "resume",
         None,
     )
     monkeypatch.setenv("KIT_MENDED", "1")
@@ -152,7 +152,7 @@ async def test_an_abandoned_round_still_counts_against_the_winner(tmp_path):
     project = Project(tmp_path, 20, optimize={"held_out": 0})
     await project.start()
     with pytest.raises(InfrastructureError):
-        await project.try_("fail=7")
+        await project.try_("fail=7,8")
     await project.try_("fix=1,3,5,7,9,11")
     result = await project.finish()
     assert (result.recommendation, result.candidates[0].status) == ("inconclusive", "abandoned")

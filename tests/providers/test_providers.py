@@ -10,7 +10,17 @@ import pytest
 
 from tests.scripted import APIS, Answer, Raw, error, in_turn, model_at, says, scripted, vectors
 from tests.scripted_answers import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS
-from toolhone.errors import InfrastructureError, InputError, ModelRefusal, PermanentError
+from toolhone.errors import (
+    Filtered,
+    InfrastructureError,
+    InputError,
+    ModelRefusal,
+    NoReply,
+    Outage,
+    PermanentError,
+    RateLimit,
+    RequestRejected,
+)
 from toolhone.inputs.spec import Endpoint, Model, ModelOptions
 from toolhone.providers.completion import open_completer
 from toolhone.providers.embeddings import embed
@@ -110,10 +120,10 @@ def test_no_sdk_is_imported_until_a_model_is_called():
 @pytest.mark.parametrize(
     ("reply", "kind", "words"),
     [
-        (error(429, "Your key is invalid."), InfrastructureError, "rate limit"),
-        (error(529, type="overloaded_error"), InfrastructureError, "down or overloaded"),
-        (Raw(b"<html>Bad gateway", 502), InfrastructureError, "HTTP 502"),
-        (Raw({"error": {"message": "Upstream died."}}), InfrastructureError, "Upstream died"),
+        (error(429, "Your key is invalid."), RateLimit, "rate limit"),
+        (error(529, type="overloaded_error"), Outage, "down or overloaded"),
+        (Raw(b"<html>Bad gateway", 502), Outage, "HTTP 502"),
+        (Raw({"error": {"message": "Upstream died."}}), NoReply, "Upstream died"),
         (error(429, type="insufficient_quota"), PermanentError, "no credit"),
         (
             error(429, details={"error_code": "enforced_spend_limit_reached"}),
@@ -124,11 +134,11 @@ def test_no_sdk_is_imported_until_a_model_is_called():
         (error(401), PermanentError, "api_key_env"),
         (error(404), PermanentError, 'Check "model"'),
         (error(400, code="model_not_found"), PermanentError, 'Check "model"'),
-        (error(400, code="array_above_max_length"), PermanentError, '"retrieve"'),
-        (error(400, "Rate limit; timeout."), PermanentError, "rejected the request.*Rate limit"),
-        (error(400, param="tools[1].function.parameters"), PermanentError, "the tool second"),
-        (error(400, "tools.1.input_schema: bad"), PermanentError, "the tool second"),
-        (error(400, code="content_filter"), ModelRefusal, "refused"),
+        (error(400, code="array_above_max_length"), RequestRejected, '"retrieve"'),
+        (error(400, "Rate limit; timeout."), RequestRejected, "rejected the request.*Rate limit"),
+        (error(400, param="tools[1].function.parameters"), RequestRejected, "the tool second"),
+        (error(400, "tools.1.input_schema: bad"), RequestRejected, "the tool second"),
+        (error(400, code="content_filter"), Filtered, "refused"),
     ],
 )
 async def test_an_error_is_told_by_its_status_and_code_and_not_its_wording(api, reply, kind, words):

@@ -138,7 +138,7 @@ def unreliable(sound):
 
 
 async def optimized(api, script, root):
-    cases = [case(["find_ticket"], f"ticket #{n}.", id=f"t{n}") for n in range(8)]
+    cases = [case(["find_ticket"], f"ticket #{n}.", id=f"t{n}", family=f"t{n}") for n in range(8)]
     cases += [case(["search_wiki"], f"wiki #{n}.", id=f"w{n}", judges=RUBRIC) for n in range(4)]
     with scripted(script) as endpoint:
         options = options_for(None)

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import anyio
 import pytest
 
-from tests.test_html_report import HOSTILE, PASTED, awkward_pages
+from tests.report.test_html_report import HOSTILE, PASTED, awkward_pages
 
 pytestmark = pytest.mark.real
 

@@ -13,7 +13,10 @@ from toolhone_server.cli import main
 RELEASE = REPO / "tests/fixtures/0.1.0"
 RELEASED = json.loads((RELEASE / "interface.json").read_text())
 
-RETIRED: dict[str, str] = {}
+RETIRED = {
+    "toolhone.environments.backlog:Backlog": "it was the second scheduler",
+    "toolhone.environments.backlog:Pace": "it was that scheduler's state",
+}
 """What is knowingly gone, and why. A key is "module", "module:name" or "module:name(parameter)"."""
 
 

@@ -24,7 +24,7 @@ from tests.kit import REPO, cli_json
 RELEASE = REPO / "tests/fixtures/0.1.0"
 FINISHED = sorted(path.name for path in (RELEASE / "finished").iterdir())
 HALFWAY = sorted(path.name for path in (RELEASE / "halfway").iterdir())
-WORDING = {"why", "settle", "warnings", "next", "note", "diagnosis", "harm", "reason"}
+WORDING = {"why", "settle", "warnings", "next", "note", "diagnosis", "harm", "reason", "power"}
 
 
 def lines(path):

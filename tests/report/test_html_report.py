@@ -41,6 +41,7 @@ def requests(word, tool, count, *tags, text=""):
     name = "-".join([word, *tags])
     return [
         {"id": f"{name}-{n}", "input": f"{word} {name}{n} {text}", "expect": [tool], "tags": tags}
+        | {"family": f"{name}-{n}"}
         for n in range(count)
     ]
 

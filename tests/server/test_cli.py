@@ -8,7 +8,7 @@ import pytest
 import yaml
 from mcp import Client, StdioServerParameters
 
-from tests.kit import RAW_SERVER, TOOLHONE, TOOLS, Project, candidate, cli, cli_json, tool
+from tests.kit import RAW_SERVER, TOOLHONE, TOOLS, Project, candidate, cli, cli_json, tool, word
 from toolhone.candidates.edits import applied
 
 FIXED = [tool("alpha", "fix=all"), *TOOLS[1:]]
@@ -46,7 +46,7 @@ def test_the_steps_end_in_a_report_and_a_patch_that_makes_the_winners_catalog(pr
 def test_propose_out_writes_a_draft_and_runs_nothing(project):
     project.write(
         cases=[
-            {"input": f"{['invoice', 'weather'][n % 2]} q{n}", "expect": TOOLS[n % 2]["name"]}
+            {"input": f"{['invoice', 'weather'][n % 2]} {word(n)}", "expect": TOOLS[n % 2]["name"]}
             for n in range(20)
         ],
         client="search",

@@ -11,7 +11,7 @@ import psutil
 import pytest
 from mcp import Client, StdioServerParameters
 
-from tests.kit import RAW_SERVER, TOOLHONE, TOOLS, Project, candidate, case, cli_json, until
+from tests.kit import RAW_SERVER, TOOLHONE, TOOLS, Project, candidate, case, cli_json, until, word
 from toolhone_server.service.server import build_server
 from toolhone_server.service.site import Site
 
@@ -48,8 +48,8 @@ async def agent_at(root, workers=4, **site):
 async def test_the_tools_have_flat_schemas_descriptions_and_annotations(tmp_path):
     async with agent_at(tmp_path) as agent:
         tools = (await agent.client.list_tools()).tools
-    steps = ("start", "evidence", "try", "propose", "finish", "status", "cancel")
-    assert [tool.name for tool in tools[:7]] == [f"optimize_{step}" for step in steps]
+    steps = ("start", "evidence", "try", "propose", "finish", "resume", "rule", "status", "cancel")
+    assert [tool.name for tool in tools[:9]] == [f"optimize_{step}" for step in steps]
     for tool in tools:
         assert "$ref" not in json.dumps(tool.input_schema)
         assert "anyOf" not in tool.input_schema
@@ -111,7 +111,7 @@ async def test_an_agent_with_no_files_optimizes_a_labelled_server_by_following_n
     (root := tmp_path / "root").mkdir()
     eval = {"name": "desk", "servers": ["desk"]}
     cases = [
-        {"input": f"{['invoice', 'weather'][n % 2]} q{n}", "expect": [TOOLS[n % 2]["name"]]}
+        {"input": f"{['invoice', 'weather'][n % 2]} {word(n)}", "expect": [TOOLS[n % 2]["name"]]}
         for n in range(40)
     ]
     async with agent_at(root, servers_file=str(tmp_path / "desktop.json")) as agent:
@@ -207,7 +207,11 @@ async def test_ctrl_c_interrupts_a_step_and_leaves_no_child_behind(tmp_path, sen
         await until(hold.with_suffix(".reached").exists)
         process.send_signal(sent)
         errors = (await anyio.to_thread.run_sync(process.communicate))[1]
-    assert (process.returncode, errors) == (130, b"The step was stopped. Complete runs are kept.\n")
+    message = b"The step was stopped. Every stored trial is kept; resume goes on.\n"
+    assert (process.returncode, errors) == (
+        130,
+        message,
+    )
     assert project.status().state == "interrupted"
     assert not any(map(psutil.pid_exists, started_in(tmp_path)))
 

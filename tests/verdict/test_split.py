@@ -46,12 +46,12 @@ def test_near_duplicates_fall_on_one_side():
     assert set(Counter(id.partition("-")[0] for id in held_out(own, 0.4)).values()) == {3}
 
 
-def test_cases_from_one_template_are_still_split():
+def test_cases_from_one_template_stay_on_one_side():
     own = [
         says(str(n), f"please would you kindly look up the state of my order number {n}")
         for n in range(50)
     ]
-    assert len(held_out(own, 0.4)) == 20
+    assert held_out(own, 0.4) == []
 
 
 def test_cases_that_were_seen_stay_seen():

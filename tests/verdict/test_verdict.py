@@ -86,7 +86,7 @@ async def test_a_recheck_clears_bad_luck_but_never_enters_the_gain(tmp_path):
     await project.start()
     result = await project.try_("new")
     assert (result.candidates[0].broken, result.candidates[0].gain.estimate) == ([], -0.1)
-    assert result.spent.trials == 10 + 10 + 8
+    assert result.spent.trials == 10 + 10 + 10 + 8  # the third ten is the probe for a shift
 
 
 async def test_the_level_is_divided_among_all_candidates_tried(tmp_path):

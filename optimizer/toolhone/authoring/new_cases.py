@@ -35,12 +35,13 @@ class Added(BaseModel):
 
 
 async def add_sent_cases(store: Store, eval: Eval, sent: list[Json]) -> Added:
-    """All of the batch or none of it. Sending a batch again adds nothing."""
+    """Add all of an agent's batch, or none of it. Sending a batch again adds nothing."""
     catalog = await read_catalog(eval)
     # Each id is made from the request: a clash with a sent id would show a held-out one.
     marked = [case | {"id": None, "labelled_by": "model", "author": AGENT_AUTHOR} for case in sent]
     cases, warnings = read_cases([{"cases": marked}], eval.folder, catalog)
-    if any(case.tagged(HELD_OUT) for case in cases):
+    uses_the_tag = any(case.tagged(HELD_OUT) for case in all_cases(eval, catalog, [])[0])
+    if any(case.tagged(HELD_OUT) for case in cases) and not uses_the_tag:
         raise InputError("Leave out the held-out tag: toolhone picks which cases are held out.")
     new: list[Case] = []
 
@@ -56,7 +57,7 @@ async def add_sent_cases(store: Store, eval: Eval, sent: list[Json]) -> Added:
         added=len(new),
         duplicates=len(cases) - len(new),
         total=len(every),
-        thin_tools={} if held_out_wordings(store) else _thin(catalog, every),
+        thin_tools={} if held_out_wordings(store) else _short_of_cases(catalog, every),
         warnings=warnings,
     )
 
@@ -69,7 +70,7 @@ async def add_written_cases(
 
     model, out = _model(eval), out or _cases_file(eval)
     if out.suffix.lower() != ".jsonl":
-        raise InputError(f"--out: {out} must end in .jsonl.")
+        raise InputError(f"{out} must end in .jsonl.")
     catalog = await read_catalog(eval)
     try:
         if not dry_run:
@@ -81,7 +82,9 @@ async def add_written_cases(
     pairs = [collision.tools for collision in collisions(catalog)]
     if dry_run:
         usd = estimate_cases_usd(model, catalog, per_tool, pairs)
-        return Added(added=0, total=len(existing), thin_tools=_thin(catalog, existing), usd=usd)
+        return Added(
+            added=0, total=len(existing), thin_tools=_short_of_cases(catalog, existing), usd=usd
+        )
     written = await write_cases(
         model, catalog, existing, per_tool, pairs, max_usd=eval.spec.limits.max_usd
     )
@@ -91,7 +94,7 @@ async def add_written_cases(
     return Added(
         added=len(lines),
         total=len(every),
-        thin_tools=_thin(catalog, every),
+        thin_tools=_short_of_cases(catalog, every),
         file=str(out),
         usd=None if written.usage.unpriced else written.usage.usd,
         warnings=written.warnings,
@@ -106,19 +109,21 @@ def _model(eval: Eval) -> Model:
         return Model(provider=client.type, **client.model_dump(include=set(Model.model_fields)))
     raise InputError(
         "Writing cases needs a model: give the eval an llm proposer, or an openai or anthropic "
-        "client. With no key, write them yourself, or have an agent send them (eval_add_cases)."
+        "client. With no key, write them yourself, or have an agent send them."
     )
 
 
 def _cases_file(eval: Eval) -> Path:
     paths = [eval.folder / entry for entry in eval.spec.cases if isinstance(entry, str)]
-    own = [path for path in paths if path.suffix.lower() == ".jsonl"]
-    if not own or eval.source.kind != "file":
-        raise InputError('List a .jsonl file under the eval\'s "cases", or give --out FILE.')
-    return own[0]
+    json_lines = [path for path in paths if path.suffix.lower() == ".jsonl"]
+    if not json_lines or eval.source.kind != "file":
+        raise InputError(
+            'List a .jsonl file under the eval\'s "cases", or name a file to write to.'
+        )
+    return json_lines[0]
 
 
-def _thin(catalog: Catalog, cases: list[Case]) -> dict[str, int]:
+def _short_of_cases(catalog: Catalog, cases: list[Case]) -> dict[str, int]:
     counts = Counter(tool for case in cases for tool in set(case.required))
     fewest = sorted(catalog.by_key, key=lambda key: counts[key])[:50]
     return {key: counts[key] for key in fewest if counts[key] < _ENOUGH_PER_TOOL}

@@ -34,7 +34,7 @@ cases: cases.jsonl
 #   client: {{type: openai, model: gpt-5-mini}}
 client: {{type: search}}
 
-# Who writes candidates for `toolhone propose`, and cases for `toolhone cases`:
+# Who writes candidates when you ask it to propose, and cases when you ask for those:
 # proposer: {{type: llm, provider: anthropic, model: claude-sonnet-4-5}}
 
 trials: 1        # for each case; use 3 for a model
@@ -46,7 +46,7 @@ execute: none    # no call reaches your server; or read-only, or all
 async def init(servers: dict[str, Json], path: Path, name: str | None) -> tuple[Catalog, list[str]]:
     """Write the eval. Returns the catalog, and the variables that now stand for its secrets."""
     if path.exists():
-        raise InputError(f"{path} exists. Move it, or give --out another name.")
+        raise InputError(f"{path} exists. Move it, or write the eval to another file.")
     folder = path.absolute().parent
     name = name or name_from(folder.name)
     source = Source(kind="dict", path=str(folder), document={"name": name, "servers": servers})

@@ -19,8 +19,10 @@ _RESULT_CHARS = 100_000
 
 @asynccontextmanager
 async def open_model_client(options: ModelClient) -> AsyncIterator[Client]:
+    """Connect to the model, and yield it as a client."""
     offer_of = lru_cache(maxsize=256)(partial(offer, provider=options.type))
-    async with open_completer(options.type, options) as completer:
+    # Whether to try a trial again is for the scheduler alone.
+    async with open_completer(options.type, options.model_copy(update={"retries": 0})) as completer:
 
         async def client(exchange: Exchange) -> None:
             await _converse(completer, options, offer_of(exchange.catalog), exchange)

@@ -3,16 +3,18 @@
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 
-from toolhone.environments.local import Environment, open_runner
+from toolhone.environments.local import open_runner
 from toolhone.inputs.catalog import Catalog
 from toolhone.inputs.evals import Eval
 from toolhone.inputs.servers import Servers, open_servers
 from toolhone.inputs.spec import DaskEnv, DockerEnv, Env
+from toolhone.scheduling.work import Environment
 
 
 def open_environment(
     env: Env, eval: Eval, catalog: Catalog
 ) -> AbstractAsyncContextManager[Environment]:
+    """Open the place where trials run. `catalog` is the baseline's."""
     if isinstance(env, DaskEnv):
         from toolhone.environments.dask import open_dask
 

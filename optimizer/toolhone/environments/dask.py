@@ -10,13 +10,13 @@ import anyio
 
 from toolhone.environments import dask_tasks
 from toolhone.environments.child import WIND_DOWN_SECONDS, Child, Lost, in_thread, module_command
-from toolhone.environments.local import Environment
 from toolhone.environments.messages import Setup
 from toolhone.environments.pool import open_pool
 from toolhone.errors import InfrastructureError, InputError
 from toolhone.inputs.catalog import Catalog
 from toolhone.inputs.evals import Eval
 from toolhone.inputs.spec import DaskEnv
+from toolhone.scheduling.work import Environment
 from toolhone.secrets import redact
 from toolhone.values import Json
 
@@ -45,7 +45,7 @@ class _Cluster:
 
 
 class _Worker:
-    """Its tasks are pinned. Dask would rerun a lost one elsewhere, unknown to the ledger."""
+    """Its tasks are pinned. Dask would rerun a lost one elsewhere, unknown to the scheduler."""
 
     def __init__(self, cluster: _Cluster, address: str) -> None:
         self.name = f"Dask worker {address}"
@@ -105,6 +105,7 @@ async def _reached(call: Any, *arguments: object) -> Any:
 
 @asynccontextmanager
 async def open_dask(env: DaskEnv, eval: Eval, catalog: Catalog) -> AsyncIterator[Environment]:
+    """Connect to a cluster, or start one here, and put a worker beside each of its own."""
     try:
         import distributed
     except ImportError:

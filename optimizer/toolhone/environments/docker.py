@@ -13,13 +13,13 @@ from functools import partial
 from pathlib import Path
 
 from toolhone.environments.child import Child, Lost, in_thread
-from toolhone.environments.local import Environment
 from toolhone.environments.messages import Setup
 from toolhone.environments.pool import open_pool
 from toolhone.errors import InputError
 from toolhone.inputs.catalog import Catalog
 from toolhone.inputs.evals import Eval
 from toolhone.inputs.spec import AgentClient, DockerEnv, Endpoint, ModelClient, Spec
+from toolhone.scheduling.work import Environment
 from toolhone.secrets import VARIABLE, protect, redact
 from toolhone.values import Json, shown
 
@@ -76,6 +76,7 @@ class _Container:
 
 @asynccontextmanager
 async def open_docker(env: DockerEnv, eval: Eval, catalog: Catalog) -> AsyncIterator[Environment]:
+    """Start the containers, each with the eval's folder mounted read-only."""
     engine = shutil.which(eval.folder / env.engine if os.sep in env.engine else env.engine)
     if engine is None:
         raise InputError(

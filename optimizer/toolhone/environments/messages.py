@@ -7,16 +7,16 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from toolhone import errors
-from toolhone.environments.local import Unit
 from toolhone.inputs.cases import Case
 from toolhone.inputs.catalog import Catalog
 from toolhone.inputs.evals import Eval
 from toolhone.inputs.spec import Spec
+from toolhone.scheduling.work import Attempt, Unit
 from toolhone.secrets import redact
-from toolhone.trials.trial import Job
+from toolhone.trials.trial import Job, Trial
 from toolhone.values import Json, digest
 
-FORMAT = "toolhone.worker/v1"
+FORMAT = "toolhone.worker/v2"
 
 _FOR_TRIALS = ("servers", "client", "judges", "concurrency", "execute", "ignore_drift")
 """The rest stays at home, and with it the variables that it names and any held-out cases."""
@@ -54,6 +54,7 @@ class Setup(BaseModel):
 
 
 def measured(spec: Spec) -> str:
+    """A hash of the settings that must be the same on every worker."""
     return digest([part.model_dump(include=_MEASURED) for part in (spec.client, *spec.judges)])
 
 
@@ -67,15 +68,24 @@ def unit_to_json(unit: Unit, jobs: Sequence[Job]) -> Json:
 
 
 def unit_from_json(data: Json) -> Unit:
+    """The unit that `unit_to_json` wrote."""
     cases = {case["id"]: Case.model_validate(case) for case in data["cases"]}
     return Unit(data["arms"], cases, [Job(*job) for job in data["jobs"]])
 
 
-def error_to_json(error: BaseException) -> Json:
+def as_toolhone_error(error: BaseException) -> errors.ToolhoneError:
+    """The cause of a worker's failure. One that toolhone does not know stops the run."""
     cause = errors.root_cause(error)
     if isinstance(cause, errors.ToolhoneError):
-        return {"type": type(cause).__name__, "message": redact(str(cause))}
-    return {"type": "PermanentError", "message": redact(f"{type(cause).__name__}: {cause}")}
+        return cause
+    return errors.PermanentError(f"{type(cause).__name__}: {cause}")
+
+
+def error_to_json(error: BaseException) -> Json:
+    """An error in a form that keeps its type across processes."""
+    cause = as_toolhone_error(error)
+    wait = cause.retry_after if isinstance(cause, errors.Outage) else None
+    return {"type": type(cause).__name__, "message": redact(str(cause)), "retry_after": wait}
 
 
 def error_in(reply: Json, worker: str) -> errors.ToolhoneError | None:
@@ -85,4 +95,23 @@ def error_in(reply: Json, worker: str) -> errors.ToolhoneError | None:
     kind = getattr(errors, error["type"], None)
     if not (isinstance(kind, type) and issubclass(kind, errors.ToolhoneError)):
         kind = errors.PermanentError
-    return kind(redact(f"On {worker}: {error['message']}"))
+    rebuilt = kind(redact(f"On {worker}: {error['message']}"))
+    if isinstance(rebuilt, errors.Outage):
+        rebuilt.retry_after = error.get("retry_after")
+    return rebuilt
+
+
+def attempt_to_json(attempt: Attempt) -> Json:
+    """One attempt, as a worker reports it."""
+    error = error_to_json(attempt.error) if attempt.error else None
+    return {"trial": attempt.trial.to_json(), "error": error}
+
+
+def attempts_in(reply: Json, jobs: Sequence[Job], worker: str) -> list[Attempt]:
+    """One attempt for each job. If the worker could try none, each has its error."""
+    if error := error_in(reply, worker):
+        return [Attempt(Trial(*job, passed=None), error) for job in jobs]
+    return [
+        Attempt(Trial.from_json(redact(sent["trial"])), error_in(sent, worker))
+        for sent in reply["attempts"]
+    ]

@@ -1,19 +1,18 @@
-"""Spreads a unit over workers, wherever they are, and replaces those that are lost."""
+"""Workers in other processes, wherever they are. One that is lost is replaced."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
 from typing import Protocol
 
 import anyio
 
-from toolhone.environments.backlog import Backlog, Pace
 from toolhone.environments.child import Lost
-from toolhone.environments.local import Environment, Ledger, Unit
-from toolhone.environments.messages import Setup, error_in, unit_to_json
-from toolhone.errors import InfrastructureError, ToolhoneError, root_cause
+from toolhone.environments.messages import Setup, attempts_in, error_in, unit_to_json
+from toolhone.errors import InfrastructureError, root_cause
 from toolhone.inputs.spec import Spec
+from toolhone.scheduling.work import Attempt, Environment, SeatLost, Unit
 from toolhone.secrets import redact
-from toolhone.trials.trial import Trial
+from toolhone.trials.trial import Trial, Usage
 from toolhone.values import Json
 
 _CHUNK_SECONDS = 0.5
@@ -35,104 +34,100 @@ class Worker(Protocol):
 Hire = Callable[[], Awaitable[Worker]]
 
 
-class _Pool:
-    def __init__(self, hire: Hire, size: int, setup: Setup, spec: Spec) -> None:
-        self._hire, self._size = hire, size
-        self._setup = setup.model_dump()
-        self._concurrency = spec.concurrency
-        self._pace = Pace(capped=spec.limits.max_usd is not None)
-        self._workers: dict[int, Worker] = {}
-        self._loss = ""
+class _Seat:
+    """The place of one worker."""
 
-    async def open(self) -> None:
-        await self._in_each_seat(self._fill)
-        if not self._workers:
-            raise InfrastructureError(self._loss)
+    def __init__(self, hire: Hire, setup: Json, concurrency: int, seat_count: int) -> None:
+        self._hire, self._setup = hire, setup
+        self._concurrency, self._seat_count = concurrency, seat_count
+        self._trials_a_second = 0.0
+        self._dearest = Usage()
+        self.worker: Worker | None = None
+        self.loss = ""
 
-    async def close(self) -> None:
-        with anyio.CancelScope(shield=True):
-            await self._in_each_seat(self._vacate)
+    async def ready(self, waiting: int) -> int:
+        if self.worker is None:
+            await self._fill()
+        # No more than a share of what is left, so that the workers end together.
+        most = min(self._trials_a_second * _CHUNK_SECONDS, waiting / (2 * self._seat_count))
+        return self._concurrency * max(1, int(most / self._concurrency))
 
-    async def run(self, unit: Unit, ledger: Ledger) -> None:
-        backlog = Backlog(unit.jobs, ledger, self._pace)
-
-        async def sit(seat: int) -> None:
-            try:
-                while not backlog.over and (seat in self._workers or await self._fill(seat)):
-                    await self._work(seat, unit, backlog)
-            except ToolhoneError as error:
-                backlog.fail(error)
-            if backlog.over:
-                done.cancel()  # another seat may still be waiting for a replacement
-
-        with anyio.CancelScope() as done:
-            await self._in_each_seat(sit)
-        if backlog.error:
-            raise backlog.error
-        if not backlog.over:
-            raise InfrastructureError(f"No worker is left. {self._loss}")
-
-    async def _work(self, seat: int, unit: Unit, backlog: Backlog) -> None:
-        """Until the backlog is over or the worker is lost."""
-        worker, size = self._workers[seat], self._concurrency
-        while jobs := await backlog.take(size):
-            began = anyio.current_time()
-            try:
-                reply = await worker.ask(unit_to_json(unit, jobs))
-            except BaseException as error:
-                lost = isinstance(error, Lost)
-                self._loss = redact(f"Lost {worker.name}: {error}") if lost else "The run stopped."
-                backlog.unanswered(jobs, self._loss)
-                await self._vacate(seat)
-                if lost:
-                    return
-                raise
-            trials = [Trial.from_json(data) for data in redact(reply.get("trials", []))]
-            backlog.answered(jobs, trials, error_in(reply, worker.name))
-            if not self._pace.capped:
-                rate = len(jobs) / max(anyio.current_time() - began, 1e-3)
-                # A share of what is left, so that the workers end together.
-                most = min(rate * _CHUNK_SECONDS, backlog.waiting / (2 * self._size))
-                size = self._concurrency * max(1, int(most / self._concurrency))
-
-    async def _fill(self, seat: int) -> bool:
-        name, ready = "a worker", False
+    async def attempt(self, unit: Unit) -> list[Attempt]:
+        worker, began = self.worker, anyio.current_time()
+        assert worker is not None
         try:
-            worker = self._workers[seat] = await self._hire()
-            name = worker.name
-            if error := error_in(await worker.ask(self._setup), name):
-                raise error
-            ready = True
+            reply = await worker.ask(unit_to_json(unit, unit.jobs))
         except Lost as lost:
-            self._loss = redact(f"Could not start {name}: {lost}")
-        finally:
-            if not ready:
-                await self._vacate(seat)
-        return ready
+            await self.vacate()
+            # They may all have been paid for, so each is charged as the dearest trial so far.
+            error = InfrastructureError(redact(f"Lost {worker.name}: {lost}"))
+            return [Attempt(Trial(*job, None, usage=self._dearest), error) for job in unit.jobs]
+        self._trials_a_second = len(unit.jobs) / max(anyio.current_time() - began, 1e-3)
+        attempts = attempts_in(reply, unit.jobs, worker.name)
+        usages = [self._dearest, *(attempt.trial.usage for attempt in attempts)]
+        self._dearest = max(usages, key=lambda usage: usage.usd)
+        return attempts
 
-    async def _vacate(self, seat: int) -> None:
-        if worker := self._workers.pop(seat, None):
+    async def vacate(self) -> None:
+        worker, self.worker = self.worker, None
+        if worker:
             with anyio.CancelScope(shield=True):
                 await worker.close()
 
-    async def _in_each_seat(self, task: Callable[[int], Awaitable[object]]) -> None:
-        async def own(seat: int) -> None:
-            await task(seat)
-
+    async def _fill(self) -> None:
+        name = "a worker"
         try:
-            async with anyio.create_task_group() as group:
-                for seat in range(self._size):
-                    group.start_soon(own, seat)
-        except ExceptionGroup as errors:
-            raise root_cause(errors) from None
+            self.worker = await self._hire()
+            name = self.worker.name
+            if error := error_in(await self.worker.ask(self._setup), name):
+                raise error
+        except BaseException as error:
+            await self.vacate()
+            if isinstance(error, Lost):
+                self.loss = redact(f"Could not start {name}: {error}")
+                raise SeatLost(self.loss) from None
+            raise
+
+
+class _Pool(Environment):
+    def __init__(self, seats: Sequence[_Seat]) -> None:
+        self._seats = seats
+
+    @property
+    def seats(self) -> Sequence[_Seat]:
+        return self._seats
+
+    async def prepare(self, unit: Unit) -> None:
+        """Nothing: each worker prepares for the jobs that it is sent."""
 
 
 @asynccontextmanager
 async def open_pool(hire: Hire, size: int, setup: Setup, spec: Spec) -> AsyncIterator[Environment]:
-    """Each worker has checked its catalog and opened its client before any trial is run."""
-    pool = _Pool(hire, size, setup, spec)
+    """Start the workers. Each checks its catalog and opens its client before any trial is run."""
+    message = setup.model_dump()
+    seats = [_Seat(hire, message, spec.concurrency, size) for _ in range(size)]
+
+    async def fill(seat: _Seat) -> None:
+        with suppress(SeatLost):
+            await seat.ready(0)
+
     try:
-        await pool.open()
-        yield pool
+        await _in_each(seats, fill)
+        if not any(seat.worker for seat in seats):
+            raise InfrastructureError(seats[-1].loss)
+        yield _Pool(seats)
     finally:
-        await pool.close()
+        with anyio.CancelScope(shield=True):
+            await _in_each(seats, _Seat.vacate)
+
+
+async def _in_each(seats: Sequence[_Seat], task: Callable[[_Seat], Awaitable[None]]) -> None:
+    async def run(seat: _Seat) -> None:
+        await task(seat)
+
+    try:
+        async with anyio.create_task_group() as group:
+            for seat in seats:
+                group.start_soon(run, seat)
+    except ExceptionGroup as errors:
+        raise root_cause(errors) from None

@@ -10,8 +10,9 @@ import os
 import sys
 import threading
 import time
+from collections import Counter
 from contextlib import AsyncExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -26,28 +27,9 @@ from toolhone.errors import DriftError, PermanentError
 from toolhone.inputs.catalog import Catalog
 from toolhone.inputs.evals import Source, build_eval
 from toolhone.inputs.servers import Servers, open_servers
+from toolhone.scheduling.work import Attempt, Seat
 from toolhone.trials.trial import Trial
 from toolhone.values import Json
-
-
-class _Spent(Exception):
-    pass
-
-
-@dataclass
-class _Allowance:
-    """One trial for each job was admitted. Only the real ledger can admit a second attempt."""
-
-    left: int
-    trials: list[Trial] = field(default_factory=list)
-
-    def admit(self, count: int = 1) -> None:
-        if count > self.left:
-            raise _Spent
-        self.left -= count
-
-    def add(self, trial: Trial) -> None:
-        self.trials.append(trial)
 
 
 async def _prepared(message: Json, stack: AsyncExitStack) -> Runner:
@@ -77,14 +59,26 @@ async def _prepared(message: Json, stack: AsyncExitStack) -> Runner:
 
 
 async def _ran(runner: Runner, message: Json) -> Json:
+    """Try each job once. Whether to try again is for the scheduler, at home."""
     unit = messages.unit_from_json(message)
-    allowance, failure = _Allowance(len(unit.jobs)), None
+    jobs = iter(unit.jobs)
+    attempts: list[Attempt] = []
+
+    async def work(seat: Seat) -> None:
+        for job in jobs:
+            attempts.extend(await seat.attempt(replace(unit, jobs=[job])))
+
     try:
-        with suppress(_Spent):
-            await runner.run(unit, allowance)
+        await runner.prepare(unit)
+        async with anyio.create_task_group() as group:
+            for seat in runner.seats[: len(unit.jobs)]:
+                group.start_soon(work, seat)
     except Exception as error:
-        failure = messages.error_to_json(error)
-    return {"trials": [trial.to_json() for trial in allowance.trials], "error": failure}
+        tried = Counter(attempt.trial.job for attempt in attempts)
+        failure = messages.as_toolhone_error(error)
+        untried = (Counter(unit.jobs) - tried).elements()
+        attempts += [Attempt(Trial(*job, passed=None), failure) for job in untried]
+    return {"attempts": [messages.attempt_to_json(attempt) for attempt in attempts]}
 
 
 async def _serve(questions: BinaryIO, answers: BinaryIO) -> None:
@@ -117,6 +111,7 @@ async def _serve(questions: BinaryIO, answers: BinaryIO) -> None:
 
 
 def main() -> None:
+    """Answer messages until stdin closes."""
     # A user's function may print or read, so the conversation moves to descriptors of its own.
     questions, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

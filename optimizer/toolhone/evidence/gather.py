@@ -29,22 +29,23 @@ _WRONGLY_RETRIEVED_SHOWN = 5
 
 
 def gather(history: History, under: str = BASELINE) -> Evidence:
-    """`under` is the baseline, or a candidate that ran on every seen case."""
-    setup, seen, field = history.record.setup, history.seen, standings(history)
+    """Build the evidence. `under` is the baseline, or a candidate that ran on every seen case."""
+    setup, seen, field = history.record.setup, history.runnable, standings(history)
     baseline = baseline_run(history)
     catalog, results = history.catalog, baseline.results(BASELINE)
     start = float(mean([score(results[case.id], setup.metric) for case in seen]))
     if under != BASELINE:
-        in_full = {own.candidate.id: own for own in field if own.seen}
+        in_full = {entry.candidate.id: entry for entry in field if entry.seen}
         if under not in in_full:
             raise InputError(
                 f"candidate: {shown(under)} has not run in full. {nearest(under, in_full)}"
             )
         catalog = applied(catalog, in_full[under].candidate.tools)
         results = _results(in_full[under])
+        seen = [case for case in seen if case.id in results]
     routing = Routing((case, results[case.id]) for case in seen)
     deciding = history.complete(history.record.grouping) or baseline
-    groups = {case.id: group(case, deciding) for case in seen}
+    groups = {case.id: group(case, deciding) for case in history.runnable}
     editable = set(setup.editable)
     tools = [_tool(tool, tool.key in editable, routing) for tool in catalog.tools]
     tools.sort(key=lambda t: (t.f1 is None, t.f1, -len(t.false_negatives), t.name))
@@ -65,7 +66,7 @@ def gather(history: History, under: str = BASELINE) -> Evidence:
             for expected, called, cases in routing.confusions
         ],
         conflicts=[[case.id for case in alike] for alike in conflicts(seen)],
-        candidates=[_candidate(history, own, groups) for own in field],
+        candidates=[_candidate(history, entry, groups) for entry in field],
         # Its text is the baseline's, so that sending it as it is costs nothing: it is a no-op.
         sample={
             "id": f"rewrite-{len(history.tried) + 1}",
@@ -89,13 +90,13 @@ def _score(key: str, routing: Routing) -> ToolScore:
 
 
 def _tool(tool: Tool, editable: bool, routing: Routing) -> ToolEvidence:
-    own = _score(tool.key, routing)
+    scores = _score(tool.key, routing)
     properties = tool.schema.get("properties") if editable else None
     parameters = list(properties) if isinstance(properties, dict) else []
     open_slots = {child("/properties", name) + "/description" for name in parameters}
     slots = text_slots(tool.schema) if editable else {}
     return ToolEvidence(
-        **dict(own),
+        **dict(scores),
         name=tool.key,
         editable=editable,
         description=tool.description,
@@ -103,7 +104,7 @@ def _tool(tool: Tool, editable: bool, routing: Routing) -> ToolEvidence:
         destructive=tool.marked("destructiveHint"),
         parameters=parameters,
         schema_text={at: text or "" for at, text in slots.items() if text or at in open_slots},
-        worth_effort=editable and own.f1 is not None and own.f1 < WORTH_EFFORT_BELOW,
+        worth_effort=editable and scores.f1 is not None and scores.f1 < WORTH_EFFORT_BELOW,
     )
 
 
@@ -136,29 +137,29 @@ def _failure(case: Case, trial: Trial) -> Failure:
     return failure
 
 
-def _results(own: Standing) -> Mapping[str, Trials]:
-    return {pair.case.id: pair.after for pair in own.seen.pairs} if own.seen else own.screen
+def _results(entry: Standing) -> Mapping[str, Trials]:
+    return {pair.case.id: pair.after for pair in entry.seen.pairs} if entry.seen else entry.screen
 
 
 def _candidate(
-    history: History, own: Standing, groups: Mapping[str, Group | None]
+    history: History, entry: Standing, groups: Mapping[str, Group | None]
 ) -> CandidateEvidence:
-    results = _results(own)
-    ran = [(case, results[case.id]) for case in history.seen if case.id in results]
+    results = _results(entry)
+    ran = [(case, results[case.id]) for case in history.runnable if case.id in results]
     routing = Routing(ran)
     return CandidateEvidence(
-        id=own.candidate.id,
-        description=own.candidate.description,
-        status=own.status,
-        why=own.why,
-        partial=own.seen is None,
-        gain=own.seen.gain.estimate if own.seen else None,
-        diff=[edit._asdict() for edit in edits(history.catalog, own.candidate.tools)],
-        fixed=list(own.fixed),
-        broken=[pair.case.id for pair in own.seen.broken] if own.seen else [],
-        destructive=[pair.case.id for pair in own.seen.strayed] if own.seen else [],
-        tools=own.candidate.tools,
-        scores={key: _score(key, routing) for key in history.catalog.by_key} if own.seen else {},
+        id=entry.candidate.id,
+        description=entry.candidate.description,
+        status=entry.status,
+        why=entry.why,
+        partial=entry.seen is None,
+        gain=entry.seen.gain.estimate if entry.seen else None,
+        diff=[edit._asdict() for edit in edits(history.catalog, entry.candidate.tools)],
+        fixed=list(entry.fixed),
+        broken=[pair.case.id for pair in entry.seen.broken] if entry.seen else [],
+        destructive=[pair.case.id for pair in entry.seen.strayed] if entry.seen else [],
+        tools=entry.candidate.tools,
+        scores={key: _score(key, routing) for key in history.catalog.by_key} if entry.seen else {},
         failures=[_case(c, trials, groups[c.id]) for c, trials in ran if score(trials) < 1],
     )
 
@@ -167,7 +168,7 @@ def add_matched_words(history: History, evidence: Evidence) -> None:
     """Say which words made the search client pick each wrong tool."""
     from toolhone.retrieval.terms import document, terms
 
-    texts = {own.id: own.tools for own in evidence.candidates}
+    texts = {candidate.id: candidate.tools for candidate in evidence.candidates}
     views = [(evidence.under, evidence.cases), *((c.id, c.failures) for c in evidence.candidates)]
     for arm, cases in views:
         known = {
@@ -177,5 +178,5 @@ def add_matched_words(history: History, evidence: Evidence) -> None:
         for case in cases:
             for failure in case.failures:
                 for call in (c for c in failure.calls if c["name"] not in case.expect):
-                    own = (w for w in words(case.input) if known[call["name"]] & set(terms(w)))
-                    failure.matched = list(dict.fromkeys(own))
+                    matched = (w for w in words(case.input) if known[call["name"]] & set(terms(w)))
+                    failure.matched = list(dict.fromkeys(matched))

@@ -33,6 +33,7 @@ Item = tuple[str, Json]
 
 
 def page(evidence: Evidence, tool: str | None, cursor: str | None) -> Json:
+    """One page, on every tool or on one."""
     header: Json = {
         "id": evidence.id,
         "notice": _NOTICE,
@@ -60,12 +61,10 @@ def page(evidence: Evidence, tool: str | None, cursor: str | None) -> Json:
 
 
 def _showing(evidence: Evidence) -> str:
-    other = evidence.candidates and evidence.under == BASELINE
-    return (
-        f"Tools, scores and failures under {evidence.under}."
-        + " Give `candidate` to see what one still gets wrong." * bool(other)
-        + _SEARCH_ADVICE * (evidence.regime == "search")
-    )
+    text = f"Tools, scores and failures under {evidence.under}."
+    if evidence.candidates and evidence.under == BASELINE:
+        text += " Give `candidate` to see what one still gets wrong."
+    return text + _SEARCH_ADVICE if evidence.regime == "search" else text
 
 
 def _guard(evidence: Evidence) -> str:
@@ -76,7 +75,7 @@ def _guard(evidence: Evidence) -> str:
         'none in group "protected". Leave a margin: finish applies this to held-out cases too.'
     )
     if destructive := [clip(tool.name, 64) for tool in evidence.tools if tool.destructive]:
-        rule += f" It may draw no new wrong call to the destructive {listed(destructive, 8)}."
+        rule += f" Wrong calls to the destructive {listed(destructive, 8)} may not rise in total."
     return rule
 
 
@@ -87,14 +86,14 @@ def _items(evidence: Evidence, only: str | None) -> Iterator[Item]:
     if only:
         rivals = {name for c in confusions for name in (c.expected, c.called)} - {only}
         tools += [tool for tool in evidence.tools if tool.name in rivals]
-        own = tools[0]
-        involved = {*own.false_negatives, *own.false_positives, *own.true_positives}
+        asked = tools[0]
+        involved = {*asked.false_negatives, *asked.false_positives, *asked.true_positives}
         cases = {id: case for id, case in cases.items() if id in involved}
     ids = set(cases)
     for candidate in reversed(evidence.candidates):
         yield "candidates", _candidate(candidate, only, ids)
-    harming = [own for own in evidence.candidates if evidence.under in (BASELINE, own.id)]
-    harm = [item for own in reversed(harming) for item in _harm(own, only)]
+    harming = [c for c in evidence.candidates if evidence.under in (BASELINE, c.id)]
+    harm = [item for candidate in reversed(harming) for item in _harm(candidate, only)]
     yield from harm[: 2 * _FIRST_FAILURES]
     yield from (("confusions", confusion.model_dump()) for confusion in confusions[:12])
     alike = (group for group in evidence.conflicts[:200] if ids & set(group))
@@ -181,7 +180,7 @@ def _cut(items: Iterator[Item], room: int) -> list[list[Item]]:
 
 def _contents(pages: list[list[Item]], current: int) -> str:
     """What the later pages hold, and where each section resumes."""
-    items = [(n, section) for n, own in enumerate(pages, 1) if n > current for section, _ in own]
+    items = [(n, section) for n, page in enumerate(pages, 1) if n > current for section, _ in page]
     first = {section: number for number, section in reversed(items)}
     counts = Counter(section for _, section in items)
     parts = [f"{count} {section} from page {first[section]}" for section, count in counts.items()]

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from difflib import get_close_matches
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -9,32 +11,51 @@ from typing import Any
 from toolhone import limits
 from toolhone.errors import MOST_PROBLEMS_SHOWN, InputError, listed, nearest
 from toolhone.inputs import mst
-from toolhone.inputs.cases import HELD_OUT, Case
+from toolhone.inputs.cases import HELD_OUT, Case, as_first_release_read
 from toolhone.inputs.catalog import Catalog
 from toolhone.inputs.documents import read_document, read_lines, read_text
 from toolhone.inputs.spreadsheets import read_spreadsheet
 from toolhone.inputs.validation import validated
-from toolhone.values import Json, digest, shown
+from toolhone.values import Json, digest, shown, words
 
 _KEYS = {key.lower(): key for n, f in Case.model_fields.items() for key in [f.alias or n]}
+_KEYS["tag"] = "tags"
+_LOOK_ALIKES = {
+    "messages": "Earlier turns are not sent",
+    "history": "Earlier turns are not sent",
+    "split": 'To hold a case out, give it the tag "held-out"',
+    "holdout": 'To hold a case out, give it the tag "held-out"',
+    "heldout": 'To hold a case out, give it the tag "held-out"',
+    "regression": 'To protect a case, give it the tag "regression"',
+}
+"""Fields that a user would expect to have an effect, and what to do for that effect."""
+_REQUEST_KEYS = ("input", "scenario", "query")
 _last_read: dict[str, tuple[list[Case], list[str]]] = {}
 
 
 def read_cases(
-    entries: Sequence[str | Json], folder: Path, catalog: Catalog, judged: bool = False
+    entries: Sequence[str | Json],
+    folder: Path,
+    catalog: Catalog,
+    judged: bool = False,
+    first_release: bool = False,
 ) -> tuple[list[Case], list[str]]:
-    """The cases, bound to the catalog, and warnings. `judged`: a judge grades every case."""
+    """The cases, bound to the catalog, and warnings.
+
+    `judged`: a judge grades every case. `first_release`: read them as that release did.
+    """
     # Each run reads them again to check for drift, and parsing costs far more than hashing.
     texts = [digest(read_text(folder / entry)) for entry in entries if isinstance(entry, str)]
-    key = digest([entries, texts, [(tool.key, tool.server) for tool in catalog.tools], judged])
+    tools = [(tool.key, tool.server) for tool in catalog.tools]
+    key = digest([entries, texts, tools, judged, first_release])
     if (known := _last_read.get(key)) is None:
         _last_read.clear()
-        known = _last_read[key] = _read(entries, folder, catalog, judged)
+        known = _last_read[key] = _read(entries, folder, catalog, judged, first_release)
     return list(known[0]), list(known[1])
 
 
 def _read(
-    entries: Sequence[str | Json], folder: Path, catalog: Catalog, judged: bool
+    entries: Sequence[str | Json], folder: Path, catalog: Catalog, judged: bool, first_release: bool
 ) -> tuple[list[Case], list[str]]:
     cases: list[Case] = []
     places: dict[str, str] = {}
@@ -43,9 +64,14 @@ def _read(
     entered = list(islice(_entries(entries, folder), limits.CASES + 1))
     if len(entered) > limits.CASES:
         raise InputError(f"{entered[-1][0]}: more cases than the limit of {limits.CASES:,}.")
-    for place, raw in entered:
+    if first_release:
+        entered = [
+            (at, as_first_release_read(c) if isinstance(c, dict) else c) for at, c in entered
+        ]
+    made_ids = _ids_from_requests([raw for _, raw in entered])
+    for (place, raw), made_id in zip(entered, made_ids, strict=True):
         try:
-            case, unhonoured = _case(raw, place, catalog, judged, places)
+            case, unhonoured = _case(raw, place, catalog, judged, places, made_id)
         except InputError as error:
             problems.append(str(error))
             if len(problems) >= MOST_PROBLEMS_SHOWN:
@@ -93,11 +119,11 @@ def _dataset(document: Any, name: str) -> Iterator[tuple[str, Any]]:
 
 
 def _case(
-    raw: Any, place: str, catalog: Catalog, judged: bool, taken: dict[str, str]
+    raw: Any, place: str, catalog: Catalog, judged: bool, taken: dict[str, str], made_id: str
 ) -> tuple[Case | None, list[str]]:
     if not isinstance(raw, dict):
         raise InputError(f'{place}: a case is an object with "input" and "expect".')
-    raw = {_KEYS.get(key.strip().lower(), key): value for key, value in raw.items()}
+    raw = _with_known_keys(raw)
     try:
         data, notes = mst.convert_case(_from_trigger(raw, catalog))
     except InputError as error:
@@ -107,7 +133,7 @@ def _case(
     if isinstance(data.get("input"), str):
         data["input"] = data["input"].strip()
     if data.get("id") in (None, ""):
-        data["id"] = _own_id(str(data.get("input")), taken)
+        data["id"] = made_id
     case = validated(Case, data, place)
     if case.id in taken:
         raise InputError(
@@ -120,17 +146,54 @@ def _case(
         fix = f'Rename "{typo[0]}" to "expect".' if typo else 'Add "expect"; [] means no tool.'
         raise InputError(f"{place}: nothing is expected, so it cannot fail. {fix}")
     try:
-        return case.bound(catalog), notes
+        return case.bound(catalog), notes + _without_effect(case)
     except InputError as error:
         raise InputError(f"{place}, {error}") from None
 
 
-def _own_id(text: str, taken: dict[str, str]) -> str:
-    """An id from the request, so that it stays the same when rows move."""
-    name = f"case-{digest(text)[:8]}"
-    while name in taken:
-        name = f"case-{digest([name, len(taken)])[:8]}"
-    return name
+def _with_known_keys(raw: Json) -> Json:
+    """The keys in their proper spelling. A second spelling of one key stays as it is."""
+    spelt: Json = {}
+    for key, value in raw.items():
+        known = _KEYS.get(key.strip().lower(), key)
+        spelt[key if known != key and (known in raw or known in spelt) else known] = value
+    return spelt
+
+
+def _ids_from_requests(raws: Sequence[Any]) -> list[str]:
+    """An id for each entry that lacks one. It stays the same when rows move."""
+    entries = [_with_known_keys(raw) if isinstance(raw, dict) else {} for raw in raws]
+    taken = {str(entry["id"]) for entry in entries if entry.get("id") not in (None, "")}
+    copies: dict[str, list[int]] = defaultdict(list)
+    for place, entry in enumerate(entries):
+        if entry.get("id") in (None, ""):
+            request = next((entry[key] for key in _REQUEST_KEYS if key in entry), None)
+            copies[str(request).strip()].append(place)
+    ids = [""] * len(entries)
+    for request, places in sorted(copies.items()):
+        name = f"case-{digest(request)[:8]}"
+        for place in sorted(places, key=lambda n: digest(entries[n])) if places[1:] else places:
+            while name in taken:
+                name = f"case-{digest([name, request])[:8]}"
+            taken.add(name)
+            ids[place] = name
+    return ids
+
+
+def _without_effect(case: Case) -> list[str]:
+    """A note for each field that is only kept as metadata, though it looks like a setting."""
+    return [
+        f'Some cases have "{key}", which has no effect. {advice}'
+        for key in case.model_extra or {}
+        if (advice := _advice_on(key))
+    ]
+
+
+@lru_cache(maxsize=256)
+def _advice_on(key: str) -> str | None:
+    if close := get_close_matches(key[:100].lower(), _KEYS, n=1, cutoff=0.8):
+        return f'If you mean "{_KEYS[close[0]]}", put it there'
+    return _LOOK_ALIKES.get("".join(words(key)))
 
 
 def _from_trigger(raw: Json, catalog: Catalog) -> Json:

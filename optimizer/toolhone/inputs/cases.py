@@ -1,16 +1,36 @@
 """A case: one request, and what should be called for it."""
 
-from functools import cached_property
-from typing import Any, Literal, Self
+from functools import cached_property, lru_cache
+from typing import Any, Self
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from toolhone import limits
 from toolhone.errors import InputError
 from toolhone.inputs.catalog import Catalog
-from toolhone.inputs.patterns import check_patterns, compiled
+from toolhone.inputs.expectation import (
+    Assertions,
+    CallCount,
+    Expectation,
+    ExpectedCall,
+    Rubric,
+    ToolsTriggered,
+)
 from toolhone.inputs.validation import OneOrMore, Strict
 from toolhone.values import Json, digest, words
+
+__all__ = [
+    "AGENT_AUTHOR",
+    "HELD_OUT",
+    "PROTECTED",
+    "Assertions",
+    "CallCount",
+    "Case",
+    "ExpectedCall",
+    "Rubric",
+    "ToolsTriggered",
+    "as_first_release_read",
+]
 
 HELD_OUT = "held-out"
 PROTECTED = "regression"
@@ -18,61 +38,14 @@ AGENT_AUTHOR = "mcp-agent"
 """The `author` of cases that came over MCP."""
 
 
-class ExpectedCall(Strict):
-    name: str
-    arguments: Json | None = None
-    """Matched partially and recursively. {"$pattern", "$flags"} matches a string."""
-    required: bool = True
-    server: str | None = None
-
-    @field_validator("arguments")
-    @classmethod
-    def _patterns_compile(cls, arguments: Json | None) -> Json | None:
-        check_patterns(arguments)
-        return arguments
-
-
-class ToolsTriggered(Strict):
-    calls: list[ExpectedCall] = Field(max_length=limits.CALLS_PER_TRIAL)
-    order: Literal["any", "strict"] = "any"
-    exclusive: bool = False
-
-
-class CallCount(Strict):
-    min: int = Field(default=0, ge=0)
-    max: int | None = Field(default=None, ge=0)
-    exact: int | None = Field(default=None, ge=0)
-
-    @property
-    def least(self) -> int:
-        return self.min if self.exact is None else self.exact
-
-    @property
-    def most(self) -> int | None:
-        return self.max if self.exact is None else self.exact
-
-
-class Rubric(Strict):
-    rubric: str
-    threshold: float = Field(default=0.7, ge=0, le=1)
-    reference: str | None = None
-
-
-class Assertions(Strict):
-    tools_triggered: ToolsTriggered | None = Field(default=None, alias="toolsTriggered")
-    call_count: CallCount | None = Field(default=None, alias="toolCallCount")
-    contains_text: OneOrMore[str] = Field(default=[], alias="containsText")
-    matches_pattern: OneOrMore[str] = Field(default=[], alias="matchesPattern")
-
-    @field_validator("matches_pattern")
-    @classmethod
-    def _patterns_compile(cls, patterns: list[str]) -> list[str]:
-        for pattern in patterns:
-            compiled(pattern, "")
-        return patterns
-
-
 _NO_ASSERTIONS = Assertions()
+_NEW_FIELDS = frozenset(["family", "tag", "accept", "allow", "history", "messages"])
+_TAG_SPELLINGS = {HELD_OUT: ("heldout", "holdout"), PROTECTED: ("regression", "regressions")}
+
+
+@lru_cache(maxsize=4096)
+def _exactly(names: tuple[str, ...]) -> ToolsTriggered:
+    return ToolsTriggered.exactly(list(names))
 
 
 class Case(Strict):
@@ -90,6 +63,8 @@ class Case(Strict):
     pool: OneOrMore[str] | None = None
     """The only tools offered for this case."""
     tags: OneOrMore[str] = []
+    family: str | None = None
+    """Cases that share it are one piece of evidence. Default: guessed from the wording."""
     pass_threshold: float | None = Field(default=None, alias="passThreshold", ge=0, le=1)
     """The share of its trials that must pass for it to count as passing. Default: most."""
 
@@ -104,46 +79,57 @@ class Case(Strict):
         """The expected calls, whichever form they were written in."""
         if self.expect is None:
             return self.assertions.tools_triggered
-        calls = [ExpectedCall.model_construct(name=name) for name in self.expect]
-        return ToolsTriggered.model_construct(calls=calls, exclusive=True)
+        return _exactly(tuple(self.expect))
 
     @cached_property
+    def expectation(self) -> Expectation:
+        """What it takes to pass, in the one form that is graded."""
+        answers = (self.triggered,) if self.triggered else ()
+        return Expectation(answers, frozenset(self.forbid), self.assertions)
+
+    @property
     def required(self) -> tuple[str, ...]:
-        """The tools that must be called."""
-        if self.expect is not None:
-            return tuple(self.expect)
-        calls = self.triggered.calls if self.triggered else []
-        return tuple(call.name for call in calls if call.required)
+        """The tools that its label says must be called."""
+        return self.triggered.required if self.triggered else ()
 
-    @cached_property
+    @property
     def allowed(self) -> frozenset[str]:
         """The tools that it lists, required or not."""
-        if self.expect is None and self.triggered:
-            return frozenset(call.name for call in self.triggered.calls)
-        return frozenset(self.required)
+        return self.expectation.listed
 
     @property
     def needs_answer(self) -> bool:
+        """Whether the client's final text is graded too."""
         return bool(self.judges or self.assertions.contains_text or self.assertions.matches_pattern)
 
     @property
     def asserts_something(self) -> bool:
+        """Whether any trial of it could fail."""
         exclusive = self.triggered is not None and self.triggered.exclusive
         on_calls = self.required or exclusive or self.assertions.call_count
         return bool(on_calls or self.forbid or self.needs_answer)
 
+    @property
+    def request_text(self) -> str:
+        """All that the user says."""
+        return self.input
+
     @cached_property
     def wording(self) -> str:
         """The request without case, spacing or punctuation: what makes two cases the same."""
-        return " ".join(words(self.input)) or self.input
+        return " ".join(words(self.request_text)) or self.request_text
 
     def tagged(self, tag: str) -> bool:
-        return any(words(own) in (words(tag), ["".join(words(tag))]) for own in self.tags)
+        """Whether it has the tag, however that is typed."""
+        spellings = _TAG_SPELLINGS.get(tag) or ["".join(words(tag))]
+        return any("".join(words(written)) in spellings for written in self.tags)
 
     def meta(self, key: str) -> Any:
+        """A field that toolhone does not know, or None."""
         return (self.model_extra or {}).get(key)
 
     def to_json(self) -> Json:
+        """The case as it is stored."""
         return self.model_dump(by_alias=True, exclude_defaults=True)
 
     @cached_property
@@ -151,6 +137,12 @@ class Case(Strict):
         """A hash of all that decides a trial's result or the case's part in a verdict."""
         data = self.to_json()
         return digest({key: data[key] for key in data.keys() - (self.model_extra or {}).keys()})
+
+    @property
+    def content_but_id(self) -> str:
+        """A hash like `content_hash`, but the same under any id."""
+        data = self.to_json()
+        return digest({key: data[key] for key in data.keys() - {"id", *(self.model_extra or {})}})
 
     def bound(self, catalog: Catalog) -> "Case":
         """This case with each tool named by its key in the catalog."""
@@ -168,3 +160,11 @@ class Case(Strict):
             if case.pool is not None and key not in case.pool:
                 raise InputError(f'{key} is expected but not in "pool". Add it.')
         return case
+
+
+def as_first_release_read(case: Json) -> Json:
+    """A case with the fields that the first release took for metadata kept as metadata."""
+    return {
+        f"metadata_{key}" if key.strip().lower() in _NEW_FIELDS else key: value
+        for key, value in case.items()
+    }

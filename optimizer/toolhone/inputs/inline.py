@@ -9,7 +9,10 @@ from toolhone.inputs.spec import CommandServer, Spec, UrlServer
 from toolhone.secrets import VARIABLE
 from toolhone.values import Json
 
-_PLAIN = ("name", "description", "trials", "concurrency", "optimize", "limits", "ignore_drift")
+_PLAIN = (
+    *("name", "description", "trials", "concurrency", "patience"),
+    *("optimize", "limits", "ignore_drift"),
+)
 _BUILT_IN: dict[str, Json] = {
     "client": {"type": "search", "dense_weight": 0},
     "proposer": {"type": "keywords", "max_chars": 0},
@@ -20,7 +23,7 @@ _FILE_ONLY = "needs an eval file under the root"
 
 
 def read_labelled(path: str | None) -> dict[str, Json]:
-    """The entries of a --servers or --clients file. A desktop client's config file will do."""
+    """The entries of the operator's file of servers or clients. A client's config will do."""
     if path is None:
         return {}
     document = read_document(Path(path))
@@ -72,7 +75,7 @@ def confined(document: Json, servers_file: str | None, clients_file: str | None)
 def _built_in(key: str, value: Any) -> Json:
     allowed = _BUILT_IN[key]
     if not isinstance(value, dict) or value.get("type") != allowed["type"]:
-        label = ", or a label that optimize_status lists" if key == "client" else ""
+        label = ", or the label of a client at hand" if key == "client" else ""
         raise InputError(
             f"inline eval, {key}: use {allowed['type']}{label}. Any other {_FILE_ONLY}."
         )
@@ -95,8 +98,8 @@ def _servers(value: Any, file: str | None) -> Json:
             servers[name] = entry
         else:
             raise InputError(
-                f'inline eval, servers.{name}: give {{"tools": [...]}}, or a label that '
-                f"optimize_status lists. A command, URL or path {_FILE_ONLY}."
+                f'inline eval, servers.{name}: give {{"tools": [...]}}, or the label of '
+                f"a server at hand. A command, URL or path {_FILE_ONLY}."
             )
     return servers
 
@@ -110,6 +113,6 @@ def _pick(kind: str, label: str, file: str | None) -> Json:
     if label not in entries:
         raise InputError(
             f'inline eval: no {kind} has the label "{label}". {nearest(label, entries)} '
-            f"The operator adds them with `toolhone serve --{kind}s FILE`."
-        )
+            f"Whoever starts toolhone's server gives it the {kind}s."
+        ).suggesting("serve", file=f"{kind}s")
     return entries[label]

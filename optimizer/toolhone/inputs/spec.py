@@ -12,6 +12,8 @@ Execute = Literal["none", "read-only", "all"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Seconds = Annotated[float, Field(gt=0)]
 
+PATIENCE_SECONDS = 300
+
 
 class LiveServer(Strict):
     type: Literal["stdio", "http", "streamable-http", "streamableHttp"] | None = None
@@ -75,7 +77,7 @@ class Endpoint(Strict):
     """The variable that holds the key. Default: the provider's own, where there is no base_url."""
     timeout: Seconds = 120
     retries: int = Field(default=2, ge=0, le=20)
-    """Times that one request is repeated after a rate limit, an outage or a timeout."""
+    """Times that a request is repeated after an outage. A client's trials follow `patience`."""
 
 
 class ModelOptions(Endpoint):
@@ -243,6 +245,8 @@ class Spec(Strict):
     client: Client = SearchClient(type="search")
     trials: int = Field(default=1, ge=1, le=100)
     concurrency: int = Field(default=8, ge=1, le=512)
+    patience: float = Field(default=PATIENCE_SECONDS, ge=0, le=86_400)
+    """Seconds for which an outage or a rate limit is waited out before the step stops."""
     execute: Execute = "none"
     proposer: Annotated[KeywordsProposer | LlmProposer, Field(discriminator="type")] = (
         KeywordsProposer(type="keywords")

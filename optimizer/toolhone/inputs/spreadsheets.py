@@ -12,7 +12,7 @@ from toolhone.inputs.documents import read_text
 from toolhone.values import Json
 
 _DELIMITERS = ",\t;|"
-_LISTS = ("expect", "tags", "forbid", "pool")
+_LISTS = ("expect", "tags", "tag", "forbid", "pool")
 _ROWS_ABOVE_HEADER = 20
 
 

@@ -12,7 +12,7 @@ from toolhone.values import Json
 
 _ENDINGS: dict[str | None, wire.Ending] = {
     "length": "cut off",
-    "content_filter": "refused",
+    "content_filter": "filtered",
     "error": "failed",
     "abort": "failed",
 }

@@ -3,7 +3,14 @@
 import re
 from collections.abc import Sequence
 
-from toolhone.errors import InfrastructureError, ModelRefusal, PermanentError
+from toolhone.errors import (
+    Filtered,
+    InfrastructureError,
+    Outage,
+    PermanentError,
+    RateLimit,
+    RequestRejected,
+)
 from toolhone.secrets import redact
 from toolhone.values import Json, clip
 
@@ -29,7 +36,7 @@ _TOOL_INDEX = re.compile(r"\btools[.\[](\d{1,6})")
 def status_fault(
     who: str, status: int, body: object, key_variable: str | None, tools: Sequence[str]
 ) -> InfrastructureError:
-    """`tools` are the names in the request, since a provider points to one by its position."""
+    """The error for a reply. `tools` are the request's, since a provider points to one by place."""
     error = _error_object(body)
     codes, says = _codes(error), provider_message(body)
     if status == 402 or codes & _NO_CREDIT_CODES:
@@ -38,15 +45,13 @@ def status_fault(
             f"spending limit.{says}"
         )
     if status == 429:
-        return InfrastructureError(
-            f'{who} hit its rate limit (HTTP 429). Lower "concurrency" or raise "retries".{says}'
+        return RateLimit(
+            f'{who} hit its rate limit (HTTP 429). If that recurs, lower "concurrency".{says}'
         )
     if status >= 500 or status in (408, 409):
-        return InfrastructureError(
-            f"{who} is down or overloaded (HTTP {status}). Try again later.{says}"
-        )
+        return Outage(f"{who} is down or overloaded (HTTP {status}).{says}")
     if codes & REFUSAL_CODES:
-        return ModelRefusal(f"{who} refused the request (HTTP {status}).")
+        return Filtered(f"{who} refused the request (HTTP {status}).")
     if status in (401, 403):
         return PermanentError(_key_problem(who, status, key_variable, says))
     if status == 404 or "model_not_found" in codes:
@@ -55,12 +60,12 @@ def status_fault(
             f"in /v1 for openai but not for anthropic.{says}"
         )
     if status == 413 or codes & _TOO_BIG_CODES:
-        return PermanentError(
+        return RequestRejected(
             f"{who} finds the request too big (HTTP {status}). Use a model that takes more, or "
             f'offer fewer tools with "retrieve" or "pool".{says}'
         )
     fix = _tool_at_fault(f"{error.get('param')} {says}", tools) or "Check its options in the eval."
-    return PermanentError(f"{who} rejected the request (HTTP {status}). {fix}{says}")
+    return RequestRejected(f"{who} rejected the request (HTTP {status}). {fix}{says}")
 
 
 def provider_message(body: object) -> str:

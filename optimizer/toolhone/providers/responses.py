@@ -99,7 +99,9 @@ class Responses:
 
 def _ending(response: _Response, parts: list[_Part], max_tokens: int) -> wire.Ending:
     cause = response.error or response.incomplete_details or _Cause()
-    if (cause.code or cause.reason) in REFUSAL_CODES or any(p.type == "refusal" for p in parts):
+    if (cause.code or cause.reason) in REFUSAL_CODES:
+        return "filtered"
+    if any(part.type == "refusal" for part in parts):
         return "refused"
     # llama.cpp says "completed" even where it stopped at the limit.
     at_limit = response.usage is not None and response.usage.output_tokens == max_tokens

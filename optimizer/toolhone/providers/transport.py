@@ -1,8 +1,9 @@
 """Posts JSON through a provider's SDK, which sees to headers, Retry-After and backing off."""
 
 import json
+import math
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import cache
 from importlib import import_module
 from urllib.parse import urlsplit
@@ -10,7 +11,7 @@ from urllib.parse import urlsplit
 import anyio
 import httpx2
 
-from toolhone.errors import InfrastructureError, InputError
+from toolhone.errors import InfrastructureError, InputError, NoReply, Outage, Unreachable
 from toolhone.inputs.spec import Endpoint
 from toolhone.providers.faults import status_fault
 from toolhone.providers.wire import Provider
@@ -28,6 +29,8 @@ _tls_context = cache(httpx2.create_ssl_context)
 
 
 class Transport:
+    """A connection to one endpoint."""
+
     def __init__(self, provider: Provider, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._variable = endpoint.api_key_env or (
@@ -62,16 +65,19 @@ class Transport:
                     path, content=json.dumps(body).encode(), cast_to=httpx2.Response
                 )
         except (self._sdk.APITimeoutError, TimeoutError):
-            raise InfrastructureError(
+            raise NoReply(
                 f'{self.who} timed out after {timeout:g} s. If it is slow, raise its "timeout".'
             ) from None
         except self._sdk.APIConnectionError as error:
-            raise InfrastructureError(
+            never_sent = isinstance(error.__cause__, httpx2.ConnectError)
+            raise (Unreachable if never_sent else NoReply)(
                 f"{self.who} could not be reached, or the connection broke "
                 f'({type(error.__cause__ or error).__name__}). Check "base_url" and the network.'
             ) from None
         except self._sdk.APIStatusError as error:
             fault = status_fault(self.who, error.status_code, error.body, self._variable, tools)
+            if isinstance(fault, Outage):
+                fault.retry_after = _retry_after(error.response.headers)
             raise fault from None
         try:
             return json.loads(response.content)
@@ -79,22 +85,33 @@ class Transport:
             raise self.malformed() from None
 
     def malformed(self, says: str = "") -> InfrastructureError:
-        return InfrastructureError(
+        """The error for a reply that is not of this API."""
+        return NoReply(
             f'{self.who} sent a malformed reply. Check that "base_url" serves this API.{says}'
         )
 
     async def close(self) -> None:
+        """Close its connections."""
         with anyio.CancelScope(shield=True):
             await self._client.close()
 
 
 @asynccontextmanager
 async def open_transport(provider: Provider, endpoint: Endpoint) -> AsyncIterator[Transport]:
+    """Connect to an endpoint for the length of a block."""
     transport = Transport(provider, endpoint)
     try:
         yield transport
     finally:
         await transport.close()
+
+
+def _retry_after(headers: httpx2.Headers) -> float | None:
+    """The seconds that a provider asks for. Both give a number, never a date."""
+    with suppress(KeyError, ValueError):
+        seconds = float(headers["retry-after"])
+        return seconds if math.isfinite(seconds) and seconds > 0 else None
+    return None
 
 
 def _key(variable: str) -> str:

@@ -9,7 +9,7 @@ from toolhone.providers.prices import Tokens
 from toolhone.values import Json
 
 Provider = Literal["openai", "anthropic"]
-Ending = Literal["complete", "cut off", "refused", "failed"]
+Ending = Literal["complete", "cut off", "refused", "filtered", "failed"]
 
 
 class Function(NamedTuple):

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
+from posixpath import dirname
 from typing import Protocol
 
 from filelock import FileLock, Timeout
@@ -19,7 +20,8 @@ class Files(Protocol):
     def path(self, name: str) -> Path | None:
         """Where a user finds the file, if anywhere."""
 
-    def read(self, name: str) -> bytes | None: ...
+    def read(self, name: str) -> bytes | None:
+        """A file's content, or None if there is no such file."""
 
     def write(self, name: str, data: bytes, durable: bool = True) -> None:
         """Replace a file whole, or not at all. `durable`: it also outlasts a power cut."""
@@ -27,15 +29,22 @@ class Files(Protocol):
     def journal(self, name: str) -> AbstractContextManager[Callable[[bytes], None]]:
         """Append to a file. Each piece reaches the system at once, and so outlasts a kill."""
 
-    def remove(self, name: str) -> None: ...
+    def remove(self, name: str) -> None:
+        """Delete a file, if it exists."""
 
-    def folders(self, name: str) -> list[str]: ...
+    def folders(self, name: str) -> list[str]:
+        """The names of the folders in a folder."""
+
+    def files(self, name: str) -> list[str]:
+        """The names of the files in a folder."""
 
     def lock(self, name: str, wait: float) -> AbstractContextManager[bool]:
         """Try for a lock, which ends with its holder's process. Yields whether it was had."""
 
 
 class Disk:
+    """`Files` in a folder."""
+
     def __init__(self, home: Path) -> None:
         self._home = home.resolve()
 
@@ -95,6 +104,12 @@ class Disk:
             return sorted(p.name for p in path.iterdir() if p.is_dir() and not p.is_symlink())
         return []
 
+    def files(self, name: str) -> list[str]:
+        path = self.path(name)
+        with _explained("read", path), suppress(FileNotFoundError, NotADirectoryError):
+            return sorted(p.name for p in path.iterdir() if p.is_file())
+        return []
+
     @contextmanager
     def lock(self, name: str, wait: float) -> Iterator[bool]:
         path = self.path(name)
@@ -108,6 +123,8 @@ class Disk:
 
 
 class Memory:
+    """`Files` that last as long as the process."""
+
     def __init__(self) -> None:
         self._files: dict[str, bytearray] = {}
         self._locked: set[str] = set()
@@ -133,6 +150,9 @@ class Memory:
         below = (file.removeprefix(prefix) for file in self._files if file.startswith(prefix))
         return sorted({rest.partition("/")[0] for rest in below if "/" in rest})
 
+    def files(self, name: str) -> list[str]:
+        return sorted(file.rpartition("/")[2] for file in self._files if dirname(file) == name)
+
     @contextmanager
     def lock(self, name: str, wait: float) -> Iterator[bool]:
         free = name not in self._locked
@@ -150,7 +170,7 @@ def _explained(verb: str, path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise RecordError(
-            f"Cannot {verb} {path}: {error.strerror}. Every complete run is kept. "
+            f"Cannot {verb} {path}: {error.strerror}. Every stored trial is kept. "
             "Mend the cause and repeat the step."
         ) from None
 

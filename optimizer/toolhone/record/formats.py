@@ -11,10 +11,13 @@ from toolhone.inputs.spec import Metric
 from toolhone.values import Json
 
 Role = Literal["baseline", "grouping", "round", "finish", "confirmation", "run"]
+FIRST_RULES, RULES = 1, 2
+"""The rules by which the first release judged, and today's."""
 Regime = Literal["all-tools", "pool", "retrieve", "search", "agent"]
 
 
 def now() -> str:
+    """The time, as text that sorts."""
     return datetime.now(UTC).isoformat(timespec="microseconds")
 
 
@@ -50,7 +53,13 @@ class Measure(Stored):
     on: MeasuredOn
 
     def same_client(self, other: "Measure") -> bool:
+        """Whether both have the same client, with the same options."""
         return bool(self.settings["client"] == other.settings["client"])
+
+    def measures_the_same(self, other: "Measure") -> bool:
+        """Whether both have the same cases and settings."""
+        fields = {"cases", "settings", "variables"}
+        return self.model_dump(include=fields) == other.model_dump(include=fields)
 
 
 class RunHeader(Stored):
@@ -79,6 +88,14 @@ class RunHeader(Stored):
     """Tools under ignore_drift whose live text was not the baseline's."""
     unlisted: list[str] = []
     """For an ordinary run over MCP: the cases that an optimization would hold out."""
+    source: Source | None = None
+    """For an ordinary run: its eval, so that it can be resumed."""
+    compare_with: str | None = None
+    """For an ordinary run: the folder of the run that it was told to compare with."""
+    rules: int = FIRST_RULES
+    """The rules of the release that began it. Under the first, there was no ledger."""
+    void: bool = False
+    """Its trials are of no use, so resuming its step starts a new run."""
     trials: int = 0
     """The lines in trials.jsonl, once the run has ended."""
     usage: Json = {}
@@ -93,6 +110,12 @@ class Setup(Stored):
     max_regression: float
     held_out_share: float
     held_out: list[str]
+    families: dict[str, str] = {}
+    """By case id, its family's name. A case that is left out names its family by its wording."""
+    opened: list[str] = []
+    """The held-out cases that another optimization had opened before this one started."""
+    first_release_cases: bool = False
+    """Whether the first release read its cases. It took some of today's fields for metadata."""
     race: bool
     seed: int
     allow_no_calls: bool
@@ -119,20 +142,45 @@ class Round(Stage):
     warnings: list[str] = []
 
 
-class Finish(Stage):
-    winner: str | None
+class Look(Stage):
+    """A test of the winner on held-out cases."""
+
+    reused: list[str] = []
+    """Those of its held-out cases that the ledger had as shown."""
     opened_by: list[str] = []
-    """Other optimizations that had already opened some of the held-out cases."""
+    """The optimizations and runs that had shown them."""
+    level_spent_elsewhere: float = 0
+    """The part of the winner's 0.025 that other optimizations' looks had used."""
 
 
-class Confirmation(Stage):
+class Finish(Look):
+    winner: str | None
+    then_confirm: Source | None = None
+    """The eval of a confirmation that was asked for with it, until that begins."""
+
+
+class Confirmation(Look):
     source: Source
     measure: Measure
     held_out: list[str]
     """Its cases that no proposer saw."""
     new_cases: int
     """How many of those no earlier run of this optimization had."""
+    added: list[str] = []
+    """Its cases that no earlier run had, whatever their family."""
+    families: dict[str, str] = {}
+    """As in the setup."""
     abandoned: bool = False
+
+
+class Ruling(Stored):
+    """A user's word that a case's label is wrong. The guard then ignores that case."""
+
+    case: str
+    wording: str
+    """The request, since another eval may give the same id to another."""
+    reason: str
+    at: str = Field(default_factory=now)
 
 
 class Proposal(Stored):
@@ -154,6 +202,8 @@ class Record(Stored):
     id: str
     eval: str
     created: str = Field(default_factory=now)
+    rules: int = FIRST_RULES
+    """Which rules judge it. Once it has a verdict, they never change."""
     setup: Setup
     baseline: Stage = Field(default_factory=Stage)
     grouping: Stage | None = None
@@ -162,8 +212,15 @@ class Record(Stored):
     proposals: list[Proposal] = []
     finish: Finish | None = None
     confirmations: list[Confirmation] = []
+    rulings: list[Ruling] = []
+
+    @property
+    def has_first_release_cases(self) -> bool:
+        """Whether the first release stored its cases."""
+        return self.rules == FIRST_RULES or self.setup.first_release_cases
 
     @property
     def stages(self) -> list[Stage]:
+        """Each stage that has runs, or is to have them, in order."""
         stages = [self.baseline, self.grouping, *self.rounds, self.finish, *self.confirmations]
         return [stage for stage in stages if stage is not None]

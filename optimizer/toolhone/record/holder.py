@@ -20,18 +20,25 @@ _WAIT_SECONDS = 0.5
 
 
 class Progress(BaseModel):
+    """How far a step has come."""
+
     step: str
     run: str | None = None
     """The role of the run that is being collected."""
     done: int = 0
     total: int = 0
     """The trials planned so far. Racing and rechecks add to it."""
+    waiting: str | None = None
+    """Why it is waiting, during an outage."""
 
     def __str__(self) -> str:
-        return f"{self.run}: {self.done} of {self.total} trials" if self.run else self.step
+        text = f"{self.run}: {self.done} of {self.total} trials" if self.run else self.step
+        return f"{text}. Waiting: {self.waiting}" if self.waiting else text
 
 
 class Holder(BaseModel):
+    """The process that has a folder's lock."""
+
     pid: int = Field(default_factory=os.getpid)
     host: str = Field(default_factory=socket.gethostname)
     since: str = Field(default_factory=now)
@@ -40,6 +47,7 @@ class Holder(BaseModel):
     progress: Progress
 
     def refusal(self, id: str) -> BusyError:
+        """The error for a second process."""
         return BusyError(
             f"Optimization {id} is held by process {self.pid} on {self.host}, which has been "
             f"running {self.progress.step} since {self.since[:19]} UTC. Wait for it, or cancel it."
@@ -48,6 +56,7 @@ class Holder(BaseModel):
 
 @contextmanager
 def hold(files: Files, folder: str, own: Holder) -> Iterator[None]:
+    """Lock a folder for the process that `own` describes, or raise `BusyError`."""
     with files.lock(f"{folder}/{_LOCK}", _WAIT_SECONDS) as had:
         if not had:
             id, other = folder.rpartition("/")[2], _named(files, folder)
@@ -62,6 +71,7 @@ def hold(files: Files, folder: str, own: Holder) -> Iterator[None]:
 
 
 def publish(files: Files, folder: str, own: Holder) -> None:
+    """Let other processes see who has the lock, and how far it has come."""
     files.write(f"{folder}/{_HOLDER}", own.model_dump_json().encode(), durable=False)
 
 
@@ -69,18 +79,21 @@ def holder(files: Files, folder: str) -> Holder | None:
     """The live process that is stepping the optimization, if any."""
     if _named(files, folder) is None:
         return None
-    with files.lock(f"{folder}/{_LOCK}", wait=0.03) as had:
+    # In a folder that cannot be written, the lock cannot be tested, and nothing can be stepping.
+    with suppress(RecordError), files.lock(f"{folder}/{_LOCK}", wait=0.03) as had:
         if had:
             files.remove(f"{folder}/{_HOLDER}")
         return _named(files, folder)
+    return None
 
 
 def ask_to_cancel(files: Files, folder: str, other: Holder) -> None:
-    """A file rather than a signal: it can never reach a process that took over the pid."""
+    """Ask by a file, since a signal could reach a process that took over the pid."""
     files.write(f"{folder}/{_CANCEL}", other.since.encode(), durable=False)
 
 
 def is_cancelled(files: Files, folder: str, own: Holder) -> bool:
+    """Whether someone has asked this holder to stop."""
     return files.read(f"{folder}/{_CANCEL}") == own.since.encode()
 
 
@@ -94,6 +107,7 @@ def mark_unread(files: Files, folder: str, request: str | None) -> None:
 
 
 def unread(files: Files, folder: str) -> str:
+    """The call that `mark_unread` noted, or ""."""
     return (files.read(f"{folder}/{_UNREAD}") or b"").decode()
 
 

@@ -9,14 +9,24 @@ import anyio.to_thread
 from toolhone.errors import InputError
 from toolhone.inputs.evals import Eval
 from toolhone.record.files import Files
-from toolhone.record.store import CASES, CATALOG, HEADER, RECORD, TRIALS
+from toolhone.record.store import CASES, CATALOG, HEADER, RECORD, SENT, TRIALS
 from toolhone.secrets import redact
 from toolhone.values import digest
 
 _SECONDS = 300
 _UPLOADED = "uploaded.txt"
 # A run's header and a record go last, so that whatever they name is already there.
-_ORDER = (CATALOG, CASES, TRIALS, "recommendation.md", "patch.json", "report.html", HEADER, RECORD)
+_ORDER = (
+    CATALOG,
+    CASES,
+    TRIALS,
+    SENT,
+    "recommendation.md",
+    "patch.json",
+    "report.html",
+    HEADER,
+    RECORD,
+)
 
 
 def check_store(eval: Eval) -> None:

@@ -6,19 +6,19 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import ValidationError
 
 from toolhone.errors import BusyError, InputError, RecordError, nearest
-from toolhone.inputs.cases import Case
+from toolhone.inputs.cases import Case, as_first_release_read
 from toolhone.inputs.catalog import Catalog
 from toolhone.record.files import FOLDER, Disk, Files, Memory
-from toolhone.record.formats import Record, RunHeader
+from toolhone.record.formats import FIRST_RULES, Record, RunHeader
 from toolhone.record.history import History, Run
-from toolhone.trials.trial import Trial
+from toolhone.trials.trial import NO_USAGE, Trial, Usage
 from toolhone.values import Json, shown
 
 T = TypeVar("T")
@@ -29,27 +29,34 @@ HEADER = "run.json"
 CATALOG = "catalog.json"
 CASES = "cases.jsonl"
 TRIALS = "trials.jsonl"
+SENT = "sent.jsonl"
 
 _ID = re.compile(r"[A-Za-z0-9][\w-]{0,63}")
 
 
 def new_id() -> str:
+    """An id that sorts by time."""
     return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{os.urandom(4).hex()}"
 
 
 def optimization_folder(eval: str, id: str) -> str:
+    """Where an optimization is kept."""
     return f"{eval}/optimizations/{id}"
 
 
 def run_folder(eval: str, id: str) -> str:
+    """Where a run is kept."""
     return f"{eval}/runs/{id}"
 
 
 def id_of(folder: str) -> str:
+    """The id of what is kept in a folder."""
     return folder.rpartition("/")[2]
 
 
 class Store:
+    """The optimizations and runs under one root."""
+
     def __init__(self, root: Path | None) -> None:
         """With no root, everything stays in memory."""
         self.root = root.resolve() if root else None
@@ -90,12 +97,14 @@ class Store:
         raise InputError(f"No optimization has the id {shown(id)}. {nearest(id, known)}")
 
     def create(self, record: Record, catalog: Catalog, cases: Sequence[Case]) -> None:
+        """Store a new optimization. Its record goes last."""
         folder = optimization_folder(record.eval, record.id)
         self.files.write(f"{folder}/{CATALOG}", _encoded(catalog.to_json()))
         self.files.write(f"{folder}/{CASES}", _lines(case.to_json() for case in cases))
         self.save(record)
 
     def save(self, record: Record) -> None:
+        """Write a record, unless it has changed since it was read."""
         name = f"{optimization_folder(record.eval, record.id)}/{RECORD}"
         if self.files.read(name) != self._as_read.get(name):
             raise RecordError(f"{self._place(name)} changed since it was read. Repeat the step.")
@@ -104,6 +113,8 @@ class Store:
         self._as_read[name] = data
 
     def record(self, folder: str, to_change: bool = False) -> Record:
+        """Read a record. Only one that is read `to_change` can be saved."""
+
         def parse(data: bytes) -> Record:
             record = _versioned(Record, data)
             if optimization_folder(record.eval, record.id) != folder:
@@ -115,17 +126,22 @@ class Store:
         return self._parsed(f"{folder}/{RECORD}", parse)
 
     def history(self, folder: str, to_change: bool = False) -> History:
+        """Read a record, with its catalog, cases and runs."""
         record = self.record(folder, to_change)
         ids = [id for stage in record.stages for id in stage.runs]
         runs = {id: self.run(run_folder(record.eval, id)) for id in ids}
-        cases = self.cases(folder, record.setup.measure.case_count)
+        cases = self.cases(folder, record.setup.measure.case_count, record.has_first_release_cases)
         return History(record, self.catalog(folder), cases, runs)
 
     def catalog(self, folder: str) -> Catalog:
+        """The catalog of an optimization or a run."""
         return self._parsed(f"{folder}/{CATALOG}", lambda data: Catalog.from_json(json.loads(data)))
 
-    def cases(self, folder: str, count: int) -> list[Case]:
-        return self._parsed(f"{folder}/{CASES}", lambda data: _counted(list(_cases(data)), count))
+    def cases(self, folder: str, count: int, first_release: bool = False) -> list[Case]:
+        """The cases of an optimization or a run, which must number `count`."""
+        return self._parsed(
+            f"{folder}/{CASES}", lambda data: _counted(list(_cases(data, first_release)), count)
+        )
 
     def new_run_id(self, eval: str) -> str:
         """One that is certain not to overwrite a run."""
@@ -134,6 +150,7 @@ class Store:
         return id
 
     def begin_run(self, run: Run, catalog: Catalog) -> None:
+        """Store a new run, with no trial yet."""
         folder = run_folder(run.header.eval, run.header.id)
         self.files.write(f"{folder}/{CATALOG}", _encoded(catalog.to_json()))
         self.files.write(f"{folder}/{TRIALS}", b"")
@@ -142,22 +159,45 @@ class Store:
         self.save_run(run.header)
 
     def save_run(self, header: RunHeader) -> None:
+        """Write a run's header."""
         data = _encoded(header.model_dump(mode="json"), indent=1)
         self.files.write(f"{run_folder(header.eval, header.id)}/{HEADER}", data)
 
     @contextmanager
     def journal(self, header: RunHeader) -> Iterator[Callable[[Trial], None]]:
+        """Yield a function that appends a trial to a run."""
         with self.files.journal(f"{run_folder(header.eval, header.id)}/{TRIALS}") as append:
             yield lambda trial: append(_encoded(trial.to_json()))
 
+    def open_run(self, run: Run, catalog: Catalog) -> None:
+        """Make a run ready for trials, whether it is new or was cut short."""
+        folder = run_folder(run.header.eval, run.header.id)
+        if not self._exists(f"{folder}/{HEADER}"):
+            self.begin_run(run, catalog)
+            return
+        for name in (TRIALS, SENT):
+            data = self.files.read(f"{folder}/{name}")
+            if data and not data.endswith(b"\n"):  # torn by a crash
+                self.files.write(f"{folder}/{name}", data[: data.rfind(b"\n") + 1])
+        run.header.status, run.header.error, run.header.ended = "running", None, None
+        self.save_run(run.header)
+
+    @contextmanager
+    def sent_journal(self, header: RunHeader) -> Iterator[Callable[[int, float | None], None]]:
+        """Note, before a trial is sent, how many the run has begun and what one may cost."""
+        with self.files.journal(f"{run_folder(header.eval, header.id)}/{SENT}") as append:
+            yield lambda begun, usd: append(_encoded({"begun": begun, "usd": usd}))
+
     def header(self, folder: str) -> RunHeader:
+        """Read a run's header alone."""
         return self._parsed(f"{folder}/{HEADER}", lambda data: _versioned(RunHeader, data))
 
     def run(self, folder: str) -> Run:
+        """Read a run, with its trials."""
         header = self.header(folder)
         run = Run(header)
         if header.role in ("confirmation", "run"):
-            run.cases = self.cases(folder, header.measure.case_count)
+            run.cases = self.cases(folder, header.measure.case_count, header.rules == FIRST_RULES)
 
         def parse(data: bytes) -> list[Trial]:
             # What follows the last newline is empty, or a line torn by a crash.
@@ -167,6 +207,8 @@ class Store:
 
         for trial in self._parsed(f"{folder}/{TRIALS}", parse):
             run.add(trial)
+        if self._exists(f"{folder}/{SENT}"):
+            run.unanswered = self._parsed(f"{folder}/{SENT}", partial(_unanswered, run.attempts))
         return run
 
     def runs(self, eval: str) -> list[str]:
@@ -235,8 +277,23 @@ def _versioned(model: type[F], data: bytes) -> F:
 
 
 @lru_cache(maxsize=1)
-def _cases(data: bytes) -> tuple[Case, ...]:
-    return tuple(map(Case.model_validate_json, data.splitlines()))
+def _cases(data: bytes, first_release: bool) -> tuple[Case, ...]:
+    if not first_release:
+        return tuple(map(Case.model_validate_json, data.splitlines()))
+    cases = map(json.loads, data.splitlines())
+    return tuple(Case.model_validate(as_first_release_read(case)) for case in cases)
+
+
+def _unanswered(handed_in: int, sent: bytes) -> Usage:
+    """What the trials that were begun and never handed in may have cost."""
+    lines = sent.split(b"\n")[:-1]
+    if not lines:
+        return NO_USAGE
+    last = json.loads(lines[-1])
+    count = max(0, last["begun"] - handed_in)
+    if last["usd"] is None:
+        return Usage(requests=count, unpriced=count)
+    return Usage(requests=count, usd=count * last["usd"])
 
 
 def _counted(items: list[T], count: int) -> list[T]:

@@ -17,6 +17,7 @@ _FIXED_SHOWN = 30
 
 
 def recommendation(history: History, verdict: Verdict) -> str:
+    """The whole file. Short of apply, the harmed cases come before the text."""
     text, cases = list(_text(history, verdict)), list(_cases(verdict))
     blocks = [
         *_verdict(history, verdict),
@@ -35,17 +36,19 @@ def _verdict(history: History, verdict: Verdict) -> Iterator[str]:
     if verdict.settle:
         yield f"What would settle it: {_plain(verdict.settle)}"
     facts = []
-    if verdict.winner and (own := verdict.measured):
+    if verdict.winner and (measured := verdict.measured):
         facts += [
             f"Best candidate: {verdict.winner.candidate.id}",
-            f"Gain: {interval(own.gain)}, {BASES[verdict.basis]}",
-            f"{record.setup.metric}: {own.before:.1%} before, {own.after:.1%} after",
+            f"Gain: {interval(measured.gain)}, {BASES[verdict.basis]}",
+            f"{record.setup.metric}: {measured.before:.1%} before, {measured.after:.1%} after",
         ]
     for confirmed in verdict.confirmations:
-        own_on = confirmed.confirmation.measure.on
+        confirmed_on = confirmed.confirmation.measure.on
         outcome = f"failed, since {confirmed.failure}" if confirmed.failure else "passed"
         gain = interval(confirmed.comparison.gain)
-        facts.append(f"Confirmation on {own_on.model or own_on.client}: {gain}; {outcome}")
+        facts.append(
+            f"Confirmation on {confirmed_on.model or confirmed_on.client}: {gain}; {outcome}"
+        )
     facts += [
         f"Measured on: {on.client}{f' ({on.model})' if on.model else ''}. {on.note}",
         f"Cases: {len(history.seen)} seen, {len(history.held_out)} held out",
@@ -72,11 +75,16 @@ def _text(history: History, verdict: Verdict) -> Iterator[str]:
 
 
 def _cases(verdict: Verdict) -> Iterator[str]:
-    if own := verdict.overall:
-        if own.strayed:
-            yield from _case_table("New destructive calls", own.strayed, len(own.strayed))
-        yield from _case_table("Cases broken", own.broken, len(own.broken))
-        yield from _case_table("Cases fixed", own.fixed, _FIXED_SHOWN)
+    if overall := verdict.overall:
+        if overall.strayed:
+            yield from _case_table("New destructive calls", overall.strayed, len(overall.strayed))
+        yield from _case_table("Cases broken", overall.broken, len(overall.broken))
+        yield from _case_table("Cases fixed", overall.fixed, _FIXED_SHOWN)
+    else:
+        for entry in verdict.standings:
+            if entry.seen and entry.seen.strayed:
+                title = f"New destructive calls under {_plain(entry.candidate.id)}"
+                yield from _case_table(title, entry.seen.strayed, len(entry.seen.strayed))
     for number, confirmed in enumerate(verdict.confirmations, 1):
         broken = confirmed.comparison.broken
         yield from _case_table(f"Cases broken in confirmation {number}", broken, len(broken))
@@ -100,17 +108,17 @@ def _case_table(title: str, pairs: Sequence[Pair], most: int) -> Iterator[str]:
 def _candidates(history: History, verdict: Verdict) -> Iterator[str]:
     rows = [
         (
-            own.candidate.id,
-            own.status + (f": {own.why}" if own.why else ""),
-            interval(own.seen.gain) if own.seen else "not measured",
-            str(len(own.fixed)),
-            (", ".join(p.case.id for p in own.seen.broken) or "none")
-            if own.seen
+            entry.candidate.id,
+            entry.status + (f": {entry.why}" if entry.why else ""),
+            interval(entry.seen.gain) if entry.seen else "not measured",
+            str(len(entry.fixed)),
+            (", ".join(p.case.id for p in entry.seen.broken) or "none")
+            if entry.seen
             else "not measured",
-            f"{added_tokens(history.catalog, own.candidate):+}",
-            own.candidate.description,
+            f"{added_tokens(history.catalog, entry.candidate):+}",
+            entry.candidate.description,
         )
-        for own in verdict.standings
+        for entry in verdict.standings
     ]
     if rows:
         yield "## Candidates"

@@ -5,21 +5,24 @@ from toolhone.verdict.statistics import Gain, p_in_words
 
 BASES = {
     "held-out": "on held-out cases",
-    "reused": "on held-out cases that an earlier optimization had opened",
+    "reused": "on held-out cases that had been shown before",
     "in-sample": "on the cases that it was written from",
 }
 
 
 def points(share: float) -> str:
+    """A share as signed points."""
     return f"{share * 100:+.1f}"
 
 
 def interval(gain: Gain) -> str:
+    """A gain with its interval and p."""
     span = f"{points(gain.low)} to {points(gain.high)}"
     return f"{points(gain.estimate)} points (95% interval {span}, {p_in_words(gain.p)})"
 
 
 def cost(trials: int, usage: Usage) -> str:
+    """Trials, tokens and dollars."""
     if not usage.requests:
         return f"{trials:,} trials"
     dollars = "price unknown" if usage.unpriced else f"${usage.usd:.4f}"

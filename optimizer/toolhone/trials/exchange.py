@@ -13,11 +13,12 @@ from toolhone.inputs.documents import checked
 from toolhone.inputs.servers import Servers
 from toolhone.inputs.spec import Execute
 from toolhone.secrets import redact
-from toolhone.trials.grading import awaits_calls, overstepped
-from toolhone.trials.trial import NO_USAGE, Call, Usage
+from toolhone.trials.grading import awaits_calls, grade, overstepped
+from toolhone.trials.trial import NO_USAGE, Call, Job, Trial, Usage
 from toolhone.values import Json, clip
 
 NEUTRAL_REPLY = "The call was received. It has no further output."
+_ANSWER_CHARS = 2000
 
 
 class Exchange:
@@ -90,8 +91,30 @@ class Exchange:
             return False
         return not awaits_calls(self._case, self.calls)
 
+    def graded(self, job: Job, objection: str = "", keep_offer: bool = False) -> Trial:
+        """The trial that this exchange amounts to.
+
+        `objection` is a judge's. `keep_offer` stores the tools on offer with a failed trial.
+        """
+        result = grade(self._case, self.calls, self.answer)
+        reason = result.reason or objection
+        return Trial(
+            *job,
+            passed=not reason,
+            reason=storable(reason),
+            calls=tuple(Call(call.name, redact(call.arguments)) for call in self.calls),
+            recall=result.recall,
+            precision=result.precision,
+            retrieved=tuple(tool.key for tool in self.tools) if reason and keep_offer else None,
+            answer=clip(storable(self.answer), _ANSWER_CHARS),
+            usage=self.usage,
+            facts=redact(self.facts),
+        )
+
 
 class Client(Protocol):
+    """Whatever picks tools."""
+
     async def __call__(self, exchange: Exchange, /) -> None:
         """Pick tools for `exchange.input`. Raise InfrastructureError for what is not a miss."""
 

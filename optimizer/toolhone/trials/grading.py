@@ -4,13 +4,16 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from toolhone.inputs.cases import Case, ExpectedCall
+from toolhone.inputs.cases import Case
+from toolhone.inputs.expectation import Assertions, Expectation, ExpectedCall, ToolsTriggered
 from toolhone.inputs.patterns import found
 from toolhone.trials.trial import Call
 from toolhone.values import same, shown
 
 
 class Grade(NamedTuple):
+    """How one trial did."""
+
     reason: str
     """Why the trial failed; empty if it passed."""
     recall: tuple[int, int]
@@ -18,19 +21,53 @@ class Grade(NamedTuple):
 
 
 def grade(case: Case, calls: Sequence[Call], answer: str) -> Grade:
-    expected = case.triggered
+    """Grade a client's calls and final text. A failure is explained against the case's label."""
+    expectation = case.expectation
+    grades = [_against(expectation, option, calls, answer) for option in _options(expectation)]
+    return next((result for result in grades if not result.reason), grades[0])
+
+
+def overstepped(case: Case, calls: Sequence[Call]) -> list[str]:
+    """The failures that no later call can mend. Empty while any answer is within reach."""
+    expectation = case.expectation
+    return min(
+        (_oversteps(expectation, option, calls) for option in _options(expectation)), key=bool
+    )
+
+
+def awaits_calls(case: Case, calls: Sequence[Call]) -> bool:
+    """Whether every answer that is still within reach lacks a call."""
+    expectation, made = case.expectation, Counter(call.name for call in calls)
+    count = expectation.assertions.call_count
+    if count is not None and len(calls) < count.least:
+        return True
+    return all(
+        Counter(option.required if option else ()) - made
+        for option in _options(expectation)
+        if not _oversteps(expectation, option, calls)
+    )
+
+
+def _options(expectation: Expectation) -> Sequence[ToolsTriggered | None]:
+    return expectation.answers or [None]
+
+
+def _against(
+    expectation: Expectation, expected: ToolsTriggered | None, calls: Sequence[Call], answer: str
+) -> Grade:
     required = [call for call in expected.calls if call.required] if expected else []
     unmatched = _unmatched(required, calls)
-    reasons = [_why_unmatched(call, calls) for call in unmatched] + overstepped(case, calls)
+    reasons = [_why_unmatched(call, calls) for call in unmatched]
+    reasons += _oversteps(expectation, expected, calls)
     if expected and expected.order == "strict" and not unmatched and not _in_order(required, calls):
-        reasons.append(f"the calls were not in the order {', '.join(case.required)}")
-    if (count := case.assertions.call_count) and len(calls) < count.least:
+        reasons.append(f"the calls were not in the order {', '.join(expected.required)}")
+    if (count := expectation.assertions.call_count) and len(calls) < count.least:
         reasons.append(f"{len(calls)} calls, but at least {count.least} are expected")
-    reasons += _answer_problems(case, answer)
+    reasons += _answer_problems(expectation.assertions, answer)
     reason = "; ".join(reasons)
     if expected is None:
         return Grade(reason, (int(not reason), 1), (int(not reason), 1))
-    listed = sum(call.name in case.allowed for call in calls)
+    listed = sum(call.name in expected.listed for call in calls)
     return Grade(
         reason,
         recall=(len(required) - len(unmatched), len(required)) if required else (1, 1),
@@ -38,25 +75,19 @@ def grade(case: Case, calls: Sequence[Call], answer: str) -> Grade:
     )
 
 
-def overstepped(case: Case, calls: Sequence[Call]) -> list[str]:
-    """Failures that no later call can mend."""
-    exclusive = case.triggered is not None and case.triggered.exclusive
-    reasons = [
-        f"{name} was called, but is {'forbidden' if name in case.forbid else 'not expected'}"
-        for name in dict.fromkeys(call.name for call in calls)
-        if name in case.forbid or (exclusive and name not in case.allowed)
-    ]
-    count = case.assertions.call_count
+def _oversteps(
+    expectation: Expectation, expected: ToolsTriggered | None, calls: Sequence[Call]
+) -> list[str]:
+    reasons = []
+    for name in dict.fromkeys(call.name for call in calls):
+        if name in expectation.forbid:
+            reasons.append(f"{name} was called, but is forbidden")
+        elif expected and expected.exclusive and name not in expected.listed:
+            reasons.append(f"{name} was called, but is not expected")
+    count = expectation.assertions.call_count
     if count and count.most is not None and len(calls) > count.most:
         reasons.append(f"{len(calls)} calls, but at most {count.most} are expected")
     return reasons
-
-
-def awaits_calls(case: Case, calls: Sequence[Call]) -> bool:
-    """Whether the case expects a call that has not been made yet."""
-    count = case.assertions.call_count
-    missing = Counter(case.required) - Counter(call.name for call in calls)
-    return bool(missing) or (count is not None and len(calls) < count.least)
 
 
 def matches(expected: object, observed: object) -> bool:
@@ -104,9 +135,9 @@ def _why_unmatched(expected: ExpectedCall, calls: Sequence[Call]) -> str:
     return f"{expected.name} was called too few times"
 
 
-def _answer_problems(case: Case, answer: str) -> list[str]:
+def _answer_problems(assertions: Assertions, answer: str) -> list[str]:
     """These name what was wanted and never quote the answer, since evidence shows them."""
-    texts, patterns = case.assertions.contains_text, case.assertions.matches_pattern
+    texts, patterns = assertions.contains_text, assertions.matches_pattern
     return [f"the answer lacks {shown(text)}" for text in texts if text not in answer] + [
         f"the answer does not match {shown(p)}" for p in patterns if not found(p, "", answer)
     ]

@@ -7,8 +7,12 @@ from typing import Literal, NamedTuple
 from toolhone.inputs.spec import Metric
 from toolhone.values import Json
 
-Phase = Literal["planned", "screen", "recheck"]
-"""Only planned trials may enter a test or a gain: the others were run because of a result."""
+Phase = Literal["planned", "screen", "recheck", "probe", "canary"]
+"""Only planned trials may enter a test or a gain: the others were run because of a result.
+
+A screen ranks candidates, a recheck confirms a break, a probe looks for a shift in the client, and
+a canary tells an outage from a case that cannot be run.
+"""
 
 
 class Job(NamedTuple):
@@ -20,6 +24,8 @@ class Job(NamedTuple):
 
 
 class Call(NamedTuple):
+    """One call that a client made."""
+
     name: str
     """The tool's key, whatever the arm renamed it to."""
     arguments: Json | None
@@ -27,6 +33,8 @@ class Call(NamedTuple):
 
 
 class Usage(NamedTuple):
+    """What some requests cost."""
+
     requests: int = 0
     input_tokens: int = 0
     """Cached tokens included."""
@@ -49,6 +57,8 @@ NO_USAGE = Usage()
 
 @dataclass(frozen=True, slots=True)
 class Trial:
+    """What came of a job."""
+
     case: str
     arm: str
     phase: Phase
@@ -66,8 +76,21 @@ class Trial:
     usage: Usage = NO_USAGE
     facts: dict[str, str] = field(default_factory=dict)
     """What the client found out about itself, such as an agent's version."""
+    gave_up: bool = False
+    """Marks a case that cannot be run on this arm. Such a line stands for no request."""
+
+    @property
+    def job(self) -> Job:
+        """The job that it answers."""
+        return Job(self.case, self.arm, self.phase)
+
+    @property
+    def is_billed(self) -> bool:
+        """Whether it was scored, or failed only after a model had read it."""
+        return self.passed is not None or bool(self.usage.input_tokens or self.usage.usd)
 
     def score(self, metric: Metric) -> Fraction | int:
+        """Its score from 0 to 1, exactly."""
         if metric == "pass_rate":
             return int(bool(self.passed))
         recall, precision = Fraction(*self.recall), Fraction(*self.precision)
@@ -89,8 +112,13 @@ class Trial:
             data["usage"] = self.usage._asdict()
         if self.retrieved is not None:
             data["retrieved"] = self.retrieved
-        texts = {"reason": self.reason, "answer": self.answer, "facts": self.facts}
-        return data | {key: value for key, value in texts.items() if value}
+        optional = {
+            "reason": self.reason,
+            "answer": self.answer,
+            "facts": self.facts,
+            "gave_up": self.gave_up,
+        }
+        return data | {key: value for key, value in optional.items() if value}
 
     @classmethod
     def from_json(cls, data: Json) -> "Trial":
@@ -107,4 +135,5 @@ class Trial:
             answer=data.get("answer", ""),
             usage=Usage.from_json(data["usage"]) if "usage" in data else NO_USAGE,
             facts=data.get("facts", {}),
+            gave_up=data.get("gave_up", False),
         )

@@ -2,59 +2,113 @@
 
 from collections.abc import Iterator
 
-from toolhone.candidates.edits import edits
+from toolhone.candidates.edits import BASELINE, edits
 from toolhone.errors import listed
 from toolhone.inputs.cases import AGENT_AUTHOR
-from toolhone.record.history import History
+from toolhone.record.history import History, Run
+from toolhone.values import clip
+from toolhone.verdict.pairs import mean, score
 from toolhone.verdict.recommendation import Verdict
+from toolhone.verdict.shift import baseline_before
+from toolhone.verdict.standings import untested_tools
+
+_REASON_CHARS = 300
 
 
 def cautions(history: History, verdict: Verdict | None) -> list[str]:
-    """Until there is a verdict, these come from the seen cases only."""
+    """The warnings. Until there is a verdict, they come from the seen cases only."""
     record = history.record
     found = [*record.setup.warnings, *(record.rounds[-1].warnings if record.rounds else ())]
-    found += [*_about_cases(history, verdict), *_about_runs(history, verdict)]
+    found += [*_about_authors(history, verdict), *_about_runs(history, verdict)]
+    found += [warning for run in history.runs.values() for warning in unrunnable_cases(run)]
+    found += _about_shifts(history)
     found += _about_confirmations(history)
-    if verdict and verdict.basis == "reused" and record.finish:
-        found.append(
-            f"Held-out cases had been opened by {listed(record.finish.opened_by, 3)}. Whoever "
-            "read that may have written for them, and every further look makes a fluke likelier."
-        )
+    found += [
+        f"The user ruled the label of case {ruling.case} wrong, so the guard ignores it: "
+        f'"{ruling.reason}"'
+        for ruling in record.rulings
+    ]
+    if verdict:
+        found += _about_the_winner(history, verdict)
     return list(dict.fromkeys(found))
 
 
-def _about_cases(history: History, verdict: Verdict | None) -> Iterator[str]:
+def untested(history: History, verdict: Verdict) -> list[str]:
+    """The tools whose new text no case put to the test."""
+    if verdict.winner is None or verdict.overall is None:
+        return []
+    cases = [pair.case for pair in verdict.overall.pairs]
+    return untested_tools(history.catalog, verdict.winner.candidate, cases)
+
+
+def _about_the_winner(history: History, verdict: Verdict) -> Iterator[str]:
+    record = history.record
+    if tools := untested(history, verdict):
+        yield f"Untested: no case asks for {listed(tools, 50)}, whose text the winner changes."
+    looks = [look for look in (record.finish, *record.confirmations) if look]
+    if sources := sorted({source for look in looks for source in look.opened_by}):
+        yield (
+            f"Some held-out cases had been shown by {listed(sources, 3)}. Whoever read that may "
+            "have written for them, so only other cases can prove the gain."
+        )
+
+
+def _about_authors(history: History, verdict: Verdict | None) -> Iterator[str]:
     record, measured = history.record, verdict.measured if verdict else None
     cases = [pair.case for pair in measured.pairs] if measured else history.seen
     authors = {str(case.meta("author")) for case in cases if case.meta("labelled_by") == "model"}
-    sources = [record.setup.source, *(own.source for own in record.confirmations if own.new_cases)]
-    inline = any(own.kind == "inline" and "cases" in (own.document or {}) for own in sources)
+    sources = [record.setup.source, *(c.source for c in record.confirmations if c.new_cases)]
+    inline = any(s.kind == "inline" and "cases" in (s.document or {}) for s in sources)
     tested = history.held_out or (verdict and verdict.basis != "in-sample")
     if tested and (inline or authors & {AGENT_AUTHOR, record.setup.proposer_model}):
         yield (
             "Whoever proposes the candidates may have written the held-out cases too, so the gain "
             "may be smaller on real requests. Confirm it on cases from someone else."
         )
-    known = {case.wording for case in history.seen}
-    if (repeats := len(history.seen) - len(known)) > len(history.seen) / 20:
-        yield f"{repeats} seen cases repeat another's request. The test counts each request once."
-    if verdict and (copies := sum(case.wording in known for case in history.held_out)):
-        yield f"{copies} held-out cases repeat a seen request, and are left out of the gain."
+
+
+def unrunnable_cases(run: Run) -> Iterator[str]:
+    """A warning for each case that a run gave up on."""
+    set_aside = run.set_aside
+    for (case, arm), whole_reason in run.given_up.items():
+        reason = clip(whole_reason, _REASON_CHARS)
+        if arm == BASELINE and case in set_aside:
+            yield f"Case {case} cannot be run, and is set aside: {reason}"
+        elif arm != BASELINE and case not in set_aside:
+            yield f'Case {case} cannot be run under "{arm}", which counts against it: {reason}'
+
+
+def _about_shifts(history: History) -> Iterator[str]:
+    metric = history.record.setup.metric
+    for round in history.record.rounds:
+        if (run := history.complete(round)) and (now := run.results(BASELINE)):
+            then = baseline_before(history, run).results(BASELINE)
+            before, after = (
+                float(mean([score(trials, metric) for trials in results.values()]))
+                for results in (then, now)
+            )
+            yield (
+                f"The client has shifted: on unchanged text it scored {before:.0%}, and now scores "
+                f"{after:.0%}. From {listed(c.id for c in round.candidates)} on, candidates are "
+                "compared with a baseline of their own time."
+            )
 
 
 def _about_confirmations(history: History) -> Iterator[str]:
-    for own in history.record.confirmations:
-        client = own.measure.on.model or own.measure.on.client
-        if own.abandoned and (trials := sum(history.runs[id].scored for id in own.runs)):
+    for confirmation in history.record.confirmations:
+        measure = confirmation.measure
+        client = measure.on.model or measure.on.client
+        trials = sum(history.runs[id].scored for id in confirmation.runs)
+        if confirmation.abandoned and trials:
             yield f"A confirmation on {client} was dropped after {trials} trials, unscored."
-        elif own.new_cases and not own.measure.same_client(history.record.setup.measure):
+        elif confirmation.new_cases and not measure.same_client(history.record.setup.measure):
             yield f"New cases were measured on {client}, which is not the optimization's client."
 
 
 def _about_runs(history: History, verdict: Verdict | None) -> Iterator[str]:
     if round := history.pending_round:
         names = listed(candidate.id for candidate in round.candidates)
-        fate = "was abandoned" if history.record.finish else "is pending; retry runs it in full"
+        fate = "was abandoned" if history.record.finish else "can be resumed"
         yield f"The round with {names} is incomplete, and {fate}."
     headers = [run.header for run in history.runs.values() if run.header.status == "complete"]
     moved = {key for header in headers for key in header.moved}
@@ -65,7 +119,8 @@ def _about_runs(history: History, verdict: Verdict | None) -> Iterator[str]:
             f"The live text of {listed(sorted(moved))} has moved since the baseline, which "
             "trials kept. Merge any new text with it by hand."
         )
-    own = [header.measure.on.facts for header in headers if header.role != "confirmation"]
+    reported = [header.measure.on.facts for header in headers if header.role != "confirmation"]
     for fact in ("agent_version", "model", "code"):
-        if len(values := sorted({value for facts in own for value in facts.get(fact, ())})) > 1:
+        values = sorted({value for facts in reported for value in facts.get(fact, ())})
+        if len(values) > 1:
             yield f"The client's {fact} changed between trials: {listed(values)}."

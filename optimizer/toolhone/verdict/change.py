@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from toolhone.candidates.edits import BASELINE
 from toolhone.inputs.catalog import Catalog
+from toolhone.inputs.families import family_names
 from toolhone.inputs.spec import Metric
 from toolhone.record.history import Run
 from toolhone.verdict.comparison import Comparison
@@ -14,6 +15,8 @@ from toolhone.verdict.statistics import ALPHA
 
 @dataclass(frozen=True)
 class Change:
+    """A run, against an earlier one."""
+
     earlier: str
     """The earlier run's id."""
     comparison: Comparison
@@ -24,15 +27,17 @@ class Change:
 
     @property
     def regression(self) -> bool:
+        """Whether it is significantly worse."""
         return self.comparison.p_worse <= ALPHA
 
 
 def compare_runs(
     old: Run, old_tools: Catalog, new: Run, new_tools: Catalog, metric: Metric
 ) -> Change:
+    """Compare two ordinary runs on the cases that they share."""
     known = {case.content_hash for case in old.cases}
     shared = [case for case in new.cases if case.content_hash in known]
-    pairs = paired(shared, old, new, BASELINE, metric)
+    pairs = paired(shared, old, new, BASELINE, metric, None, family_names(shared))
     warnings = []
     if old.header.measure.settings != new.header.measure.settings:
         warnings.append("The two runs differ in their client or its options, not only in tools.")

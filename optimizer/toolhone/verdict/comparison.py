@@ -1,65 +1,84 @@
 """Steps 3 and 4 on one set of cases: the baseline against one candidate."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
+from typing import Self
 
 from toolhone.inputs.spec import Metric
-from toolhone.record.formats import Measure
+from toolhone.record.formats import FIRST_RULES, Measure
 from toolhone.record.history import History
 from toolhone.verdict import statistics
+from toolhone.verdict.goal import Accuracy, Goal, Piece
 from toolhone.verdict.guard import Guard
-from toolhone.verdict.pairs import Pair, mean, passes, score
-from toolhone.verdict.statistics import Gain, Number
+from toolhone.verdict.pairs import Pair, by_family, mean, passes, score
+from toolhone.verdict.statistics import Gain, Number, p_in_words
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """What some pairs show. Each figure is worked out when it is first asked for."""
+
     pairs: Sequence[Pair]
     guard: Guard
     metric: Metric
+    goal: Goal = field(default_factory=Accuracy)
 
     @cached_property
     def net(self) -> Number:
+        """The sum of the cases' changes."""
         return sum(pair.change for pair in self.pairs)
 
+    @property
+    def surplus(self) -> Number:
+        """By how much the net change exceeds the least that meets the goal."""
+        return self.goal.surplus(self.net, len(self.pairs))
+
     @cached_property
-    def _changes(self) -> list[Number]:
-        """Copies of one request are one piece of evidence, so they flip together."""
-        by_request: dict[str, Number] = defaultdict(int)
-        for pair in self.pairs:
-            if pair.change:
-                by_request[pair.case.wording] += pair.change
-        return list(by_request.values())
+    def pieces(self) -> list[Piece]:
+        """One piece of evidence for each family."""
+        families = by_family(self.pairs)
+        return [Piece(sum(pair.change for pair in family), len(family)) for family in families]
 
     @cached_property
     def p(self) -> Fraction:
-        return statistics.sign_flip_p(self._changes)
+        """The chance of a result this good from a candidate that falls short of the goal."""
+        return self.goal.p(self.pieces)
 
     @cached_property
     def p_worse(self) -> Fraction:
-        return statistics.sign_flip_p(-change for change in self._changes)
+        """The chance of a loss this large from a candidate that changes nothing."""
+        return statistics.sign_flip_p(-piece.change for piece in self.pieces)
+
+    def chance_of_fluke(self, level: Fraction) -> Fraction:
+        """How much of `level` a test of these pairs really uses."""
+        return self.goal.chance_of_fluke(self.pieces, level)
 
     @cached_property
     def gain(self) -> Gain:
-        return statistics.gain([pair.change for pair in self.pairs], self.p)
+        """The mean change of a case, with its interval."""
+        changes, sizes = [piece.change for piece in self.pieces], [p.cases for p in self.pieces]
+        return statistics.gain(changes, self.p, sizes)
 
     @cached_property
     def before(self) -> float:
+        """The baseline's score."""
         return float(mean([score(pair.before, self.metric) for pair in self.pairs]))
 
     @cached_property
     def after(self) -> float:
+        """The candidate's score."""
         return float(mean([score(pair.after, self.metric) for pair in self.pairs]))
 
     @cached_property
     def fixed(self) -> list[Pair]:
+        """The cases that pass only under the candidate."""
         return [p for p in self.pairs if passes(p.case, p.after) and not passes(p.case, p.before)]
 
     @cached_property
     def broken(self) -> list[Pair]:
+        """The regression cases that the candidate breaks."""
         return self.guard.broken(self.pairs)
 
     @cached_property
@@ -69,12 +88,42 @@ class Comparison:
 
     @cached_property
     def objections(self) -> list[str]:
+        """Why the guard disqualifies the candidate. Empty if it does not."""
         return self.guard.objections(self.pairs)
 
-    def on(self, pairs: Sequence[Pair]) -> "Comparison":
-        return Comparison(pairs, self.guard, self.metric)
+    def on(self, pairs: Sequence[Pair]) -> Self:
+        """The same comparison, of other pairs."""
+        return replace(self, pairs=pairs)
+
+
+def compare(history: History, pairs: Sequence[Pair], measure: Measure | None = None) -> Comparison:
+    """Compare pairs by the rules of an optimization. `measure` is a confirmation's."""
+    setup = history.record.setup
+    guard = guard_of(history, measure or setup.measure)
+    if history.record.rules == FIRST_RULES:
+        from toolhone.verdict.first_rules import FirstComparison, FirstGuard
+
+        return FirstComparison(pairs, FirstGuard(**vars(guard)), setup.metric)
+    return Comparison(pairs, guard, setup.metric, goal_of(history))
+
+
+def goal_of(history: History) -> Goal:
+    """What an optimization's candidates must show."""
+    return Accuracy()
 
 
 def guard_of(history: History, measure: Measure) -> Guard:
+    """An optimization's guard, for the client in `measure`."""
+    record = history.record
     destructive = (tool.key for tool in history.catalog.tools if tool.marked("destructiveHint"))
-    return Guard(history.record.setup.max_regression, frozenset(destructive), measure.deterministic)
+    ruled_wrong = frozenset((ruling.case, ruling.wording) for ruling in record.rulings)
+    return Guard(
+        record.setup.max_regression, frozenset(destructive), measure.deterministic, ruled_wrong
+    )
+
+
+def figures(comparison: Comparison) -> str:
+    """A comparison's gain in words."""
+    gain, cases, families = comparison.gain, len(comparison.pairs), len(by_family(comparison.pairs))
+    on = f"{cases} cases" if families == cases else f"{cases} cases in {families} families"
+    return f"{gain.estimate * 100:+.1f} points on {on} ({p_in_words(gain.p)})"

@@ -28,6 +28,7 @@ class Finding(BaseModel):
 
 @lru_cache(maxsize=1)  # the result and both reports each ask
 def diagnose(history: History, verdict: Verdict) -> list[Finding]:
+    """Tools whose scopes overlap, and cases whose labels clash."""
     return _overlaps(verdict) + [
         Finding(
             text=f"The cases {listed((case.id for case in group), 6)} are near-identical but "
@@ -50,7 +51,7 @@ def _overlaps(verdict: Verdict) -> list[Finding]:
         rival = after.rivals.get(tool)
         mixed_up = after.flows.get((tool, rival), 0) + after.flows.get((rival, tool), 0)
         stuck = on_held < _HELD_OUT_GAIN and mixed_up >= max(2, _STILL_CONFUSED * cases[tool])
-        told = any((own.tool, own.rival) == (rival, tool) for own in findings)
+        told = any((other.tool, other.rival) == (rival, tool) for other in findings)
         if on_seen > _SEEN_GAIN and stuck and rival and not told:
             text = (
                 f"{tool} gained {on_seen * 100:.0f} points of F1 on seen cases but "
@@ -63,7 +64,7 @@ def _overlaps(verdict: Verdict) -> list[Finding]:
 
 
 def routings(comparison: Comparison) -> tuple[Routing, Routing]:
-    """Under the baseline, and under the candidate."""
+    """Where requests went under the baseline, and under the candidate."""
     return (
         Routing((pair.case, pair.before) for pair in comparison.pairs),
         Routing((pair.case, pair.after) for pair in comparison.pairs),

@@ -1,4 +1,6 @@
-"""Finds cases that say nearly the same thing."""
+"""Finds cases that say nearly the same thing, whatever their labels. Unlike a family's, their names
+and numbers must be the same too.
+"""
 
 import math
 from collections import Counter, defaultdict

@@ -1,6 +1,7 @@
 """Step 2: each case's trials under the baseline and under one candidate, and its group."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal
@@ -18,6 +19,8 @@ Trials = Sequence[Trial]
 
 @dataclass(frozen=True, slots=True)
 class Pair:
+    """One case, on the baseline's arm and on a candidate's."""
+
     case: Case
     group: Group | None
     before: Trials
@@ -26,14 +29,16 @@ class Pair:
     """In the metric, from planned trials only."""
     recheck_before: Trials = ()
     recheck_after: Trials = ()
+    family: str = ""
 
 
 def mean(values: Sequence[Number]) -> Number:
-    """Exact, and a plain integer where it can be, since fractions are slow."""
+    """The exact mean. It is a plain integer where it can be, since fractions are slow."""
     return values[0] if len(values) == 1 else Fraction(sum(values)) / max(len(values), 1)
 
 
 def score(trials: Trials, metric: Metric = "pass_rate") -> Number:
+    """A case's score: the mean over its trials."""
     if metric == "pass_rate" and trials:
         passed = sum(bool(trial.passed) for trial in trials)
         return (
@@ -43,15 +48,16 @@ def score(trials: Trials, metric: Metric = "pass_rate") -> Number:
 
 
 def passes(case: Case, trials: Trials) -> bool:
+    """Whether enough of a case's trials passed: most of them, unless the case says otherwise."""
     share = score(trials)
     return 2 * share > 1 if case.pass_threshold is None else float(share) >= case.pass_threshold
 
 
 def group(case: Case, deciding: Run) -> Group | None:
-    """`deciding` is the grouping run if there is one, and otherwise the baseline's."""
+    """Which kind of regression case it is, by the grouping run or else the baseline's."""
     if case.tagged(PROTECTED):
         return "protected"
-    return "inferred" if passes(case, deciding.results(BASELINE)[case.id]) else None
+    return "inferred" if passes(case, deciding.results(BASELINE).get(case.id, ())) else None
 
 
 def paired(
@@ -61,18 +67,35 @@ def paired(
     arm: str,
     metric: Metric,
     grouping: Run | None = None,
+    families: Mapping[str, str] | None = None,
 ) -> list[Pair]:
-    before, after = baseline.results(BASELINE), run.results(arm)
-    again_before, again_after = run.results(BASELINE, "recheck"), run.results(arm, "recheck")
+    """A pair for each case, but for those that the baseline's run set aside."""
+    before, again_before = baseline.results(BASELINE), run.results(BASELINE, "recheck")
+    names = families or {}
     return [
         Pair(
             case,
             group(case, grouping or baseline),
             before[case.id],
-            after[case.id],
-            score(after[case.id], metric) - score(before[case.id], metric),
+            after,
+            score(after, metric) - score(before[case.id], metric),
             again_before.get(case.id, ()),
-            again_after.get(case.id, ()),
+            run.outcome(case.id, arm, "recheck"),
+            names.get(case.id, case.wording),
         )
         for case in cases
+        if case.id in before and (after := run.outcome(case.id, arm))
     ]
+
+
+def by_family(pairs: Iterable[Pair]) -> list[list[Pair]]:
+    """The pairs of each family."""
+    families: dict[str, list[Pair]] = defaultdict(list)
+    for pair in pairs:
+        families[pair.family or pair.case.wording].append(pair)
+    return list(families.values())
+
+
+def in_families(pairs: Iterable[Pair], value: Callable[[Pair], Number]) -> Number:
+    """The sum of a value over pairs, with each family weighing as much as one case."""
+    return sum(mean([value(pair) for pair in family]) for family in by_family(pairs))

@@ -1,24 +1,28 @@
-"""What gain these cases can prove, and how many more it would take."""
+"""What gain these cases can prove, and how many more cases or trials it would take."""
 
 import math
 from collections import Counter
-from collections.abc import Sequence
 from statistics import NormalDist
 
 from pydantic import BaseModel
 
 from toolhone.candidates.edits import BASELINE
 from toolhone.errors import listed
-from toolhone.inputs.cases import Case
+from toolhone.inputs.cases import HELD_OUT, Case
 from toolhone.record.history import History
+from toolhone.verdict.looks import FIRST_LEVEL
 from toolhone.verdict.pairs import Trials, mean, score
+from toolhone.verdict.shift import baseline_run
 from toolhone.verdict.split import FEWEST_TO_SPLIT
-from toolhone.verdict.standings import baseline_run
 from toolhone.verdict.statistics import ALPHA
 
 _POWER = 0.8
 _FEW_SEEN_CASES = 5
 _USUAL_SHARE_FIXED = 0.5
+_MORE_TRIALS = 3
+_WORTH_MORE_TRIALS = 0.85
+"""More trials are advised if they bring the detectable gain down to this share of what it is."""
+_MOST_LISTED = 50
 
 
 class Power(BaseModel):
@@ -35,84 +39,119 @@ class Power(BaseModel):
     unpassable_cases: list[str]
     """Seen cases that this client cannot pass, whatever the text."""
     summary: str
+    families: int = 0
+    """How many pieces of evidence the test will have."""
+    advised_trials: int | None = None
+    """The trials for each case, where more of them would pay."""
 
 
-def cases_to_prove(gain: float, noise: float, alpha: float = float(ALPHA)) -> int:
-    """How many cases prove a gain 4 times in 5. `noise` is a case's squared change with no gain."""
+def cases_to_prove(gain: float, noise: float, alpha: float = float(FIRST_LEVEL)) -> int:
+    """How many families prove a gain 4 times in 5. `noise` is the squared change with no gain."""
     normal, spread = NormalDist(), gain + noise
     needed = normal.inv_cdf(1 - alpha) * math.sqrt(spread)
     needed += normal.inv_cdf(_POWER) * math.sqrt(max(spread - gain**2, 0))
-    # However large the gain, n cases cannot give a p below 2^-n.
+    # However large the gain, n families cannot give a p below 2^-n.
     return max(math.ceil((needed / gain) ** 2), math.ceil(-math.log2(alpha) / gain))
 
 
 def cases_to_add(history: History, gain: float, noise: float) -> int:
-    """To the eval, so that a new optimization would hold out enough to prove the gain."""
-    setup = history.record.setup
-    if setup.held_out_share == 0 and not setup.held_out:
-        needed = cases_to_prove(gain, noise, float(ALPHA) / setup.max_variants)
-    else:
-        share = len(setup.held_out) / len(history.cases) or setup.held_out_share
-        needed = math.ceil(cases_to_prove(gain, noise) / share)
-        needed = needed if setup.held_out else max(needed, FEWEST_TO_SPLIT)
-    return max(0, needed - len(history.cases))
+    """How many new cases would let a new optimization prove the gain."""
+    setup, total = history.record.setup, len(history.cases)
+    needed = cases_to_prove(gain, noise, _level(history))
+    lacking = max(0, needed - tested_families(history))
+    if not lacking or _is_in_sample(history) or _is_tagged(history):
+        return lacking
+    # Only a share of the cases is held out, and the new ones come first.
+    held_out_then = len(setup.held_out) - len(setup.opened) + lacking
+    return max(
+        lacking, math.ceil(held_out_then / setup.held_out_share) - total, FEWEST_TO_SPLIT - total
+    )
+
+
+def tested_families(history: History) -> int:
+    """How many families the deciding test will have."""
+    seen = {history.family(case) for case in history.seen}
+    if _is_in_sample(history):
+        return len(seen)
+    opened = set(history.record.setup.opened)
+    return len({history.family(case) for case in history.held_out if case.id not in opened} - seen)
 
 
 def power(history: History) -> Power:
-    """From the seen cases, and only the number of held-out ones."""
-    setup, seen = history.record.setup, history.seen
-    results = baseline_run(history).results(BASELINE)
-    editable = set(setup.editable)
+    """Work it out from the seen cases, and from no more of the held-out ones than their number."""
+    setup, seen = history.record.setup, history.runnable
+    results, editable = baseline_run(history).results(BASELINE), set(setup.editable)
     touched = [case for case in seen if _involves(case, results[case.id], editable)]
     unpassable = {case.id for case in seen if _unpassable(case, setup.measure.on.client)}
     gaps = (1 - score(results[c.id], setup.metric) for c in touched if c.id not in unpassable)
     headroom = float(sum(gaps) / len(seen))
-    noise = _noise(history)
-    in_sample = setup.held_out_share == 0 and not setup.held_out
-    count = len(seen) if in_sample else len(setup.held_out)
-    alpha = float(ALPHA) / (setup.max_variants if in_sample else 1)
-    gains = (step / 1000 for step in range(1, 1001))
-    detectable = next((g for g in gains if cases_to_prove(g, noise, alpha) <= count), None)
+    noise_of_one_trial, families = _noise_of_one_trial(history), tested_families(history)
+    noise = noise_of_one_trial / setup.measure.trials
+    detectable = _detectable(families, noise, _level(history))
     add = cases_to_add(history, headroom * _USUAL_SHARE_FIXED, noise) if headroom else 0
+    with_more = _detectable(families, noise_of_one_trial / _MORE_TRIALS, _level(history))
+    more_pay = add and with_more and with_more <= _WORTH_MORE_TRIALS * (detectable or math.inf)
     per_tool = Counter(tool for case in seen for tool in set(case.required))
-    thin = sorted(
-        (t for t in editable if per_tool[t] < _FEW_SEEN_CASES), key=lambda t: (per_tool[t], t)
-    )
-    in_reach = detectable is not None and detectable <= headroom
-    return Power(
+    needing = [tool for tool in editable if per_tool[tool] < _FEW_SEEN_CASES]
+    found = Power(
         detectable_gain=detectable,
         headroom=headroom,
-        apply_in_reach=in_reach,
+        apply_in_reach=detectable is not None and detectable <= headroom,
         add_cases=add,
         editable_cases=len(touched),
-        tools_needing_cases=thin[:50],
-        unpassable_cases=sorted(unpassable)[:50],
-        summary=_summary(count, in_sample, detectable, headroom, add, thin, len(unpassable)),
+        tools_needing_cases=sorted(needing, key=lambda t: (per_tool[t], t))[:_MOST_LISTED],
+        unpassable_cases=sorted(unpassable)[:_MOST_LISTED],
+        summary="",
+        families=families,
+        advised_trials=_MORE_TRIALS if more_pay else None,
     )
+    found.summary = _summary(history, found, with_more, len(unpassable))
+    return found
 
 
-def _summary(
-    count: int,
-    in_sample: bool,
-    detectable: float | None,
-    headroom: float,
-    add: int,
-    thin: Sequence[str],
-    unpassable: int,
-) -> str:
-    cases = f"{count} {'' if in_sample else 'held-out '}cases"
-    proves = f"a gain of {detectable * 100:.1f} points or more" if detectable else "no gain"
-    parts = [
-        f"{cases} can prove {proves}; edits can reach failures worth {headroom * 100:.0f} points."
-    ]
-    if detectable is None or detectable > headroom:
-        parts.insert(0, "APPLY IS OUT OF REACH:")
-    if add:
-        parts.append(f"To prove a fix of half of them, add about {add} cases.")
-    elif not headroom:
+def _is_in_sample(history: History) -> bool:
+    return history.record.setup.held_out_share == 0 and not history.held_out
+
+
+def _is_tagged(history: History) -> bool:
+    return any(case.tagged(HELD_OUT) for case in history.held_out)
+
+
+def _level(history: History) -> float:
+    in_sample = ALPHA / history.record.setup.max_variants
+    return float(in_sample if _is_in_sample(history) else FIRST_LEVEL)
+
+
+def _detectable(families: int, noise: float, level: float) -> float | None:
+    gains = (step / 1000 for step in range(1, 1001))
+    return next((gain for gain in gains if cases_to_prove(gain, noise, level) <= families), None)
+
+
+def _summary(history: History, found: Power, with_more: float | None, unpassable: int) -> str:
+    tested = history.seen if _is_in_sample(history) else history.held_out
+    cases = f"{len(tested)} cases" if _is_in_sample(history) else f"{len(tested)} held-out cases"
+    if found.families != len(tested):
+        cases += f", which hold {found.families} new families,"
+    gain = found.detectable_gain
+    proves = f"a gain of {gain * 100:.1f} points or more" if gain else "no gain"
+    worth = f"{found.headroom * 100:.0f} points"
+    parts = [] if found.apply_in_reach else ["APPLY IS OUT OF REACH:"]
+    parts.append(f"{cases} can prove {proves}; edits can reach failures worth {worth}.")
+    if found.add_cases:
+        how = ' tagged "held-out"' if _is_tagged(history) else ""
+        parts.append(
+            f"To prove a fix of half of them, add about {found.add_cases} cases{how}, each worded "
+            "differently, and start again."
+        )
+    elif not found.headroom:
         parts.append("Add cases that the client gets wrong.")
-    if thin:
-        parts.append(f"Under {_FEW_SEEN_CASES} seen cases: {listed(thin, 8)}.")
+    if found.advised_trials and with_more:
+        parts.append(
+            f'The client is noisy: with "trials: {found.advised_trials}" these cases would prove '
+            f"{with_more * 100:.1f} points."
+        )
+    if found.tools_needing_cases:
+        parts.append(f"Under {_FEW_SEEN_CASES} seen cases: {listed(found.tools_needing_cases, 8)}.")
     if unpassable:
         parts.append(
             f"The search client makes one call, with no arguments and no answer, "
@@ -133,14 +172,15 @@ def _unpassable(case: Case, client: str) -> bool:
     return client == "search" and (several or case.needs_answer or any(c.arguments for c in calls))
 
 
-def _noise(history: History) -> float:
-    """Twice the variance of a case's score, from all of the baseline's repeats."""
-    setup = history.record.setup
+def _noise_of_one_trial(history: History) -> float:
+    """Twice the variance of a trial's score, from all of the baseline's repeats."""
+    metric = history.record.setup.metric
     runs = [baseline_run(history), history.complete(history.record.grouping)]
+    results = [run.results(BASELINE) for run in runs if run]
     variances = []
-    for case in history.seen:
-        trials = [trial for run in runs if run for trial in run.results(BASELINE)[case.id]]
-        scores = [trial.score(setup.metric) for trial in trials]
-        centre = mean(scores) if len(set(scores)) > 1 else scores[0]
-        variances.append(sum((s - centre) ** 2 for s in scores) / max(len(scores) - 1, 1))
-    return 2 * float(sum(variances)) / len(variances) / setup.measure.trials
+    for case in history.runnable:
+        scores = [trial.score(metric) for run in results for trial in run.get(case.id, ())]
+        if len(set(scores)) > 1:
+            centre = mean(scores)
+            variances.append(sum((s - centre) ** 2 for s in scores) / (len(scores) - 1))
+    return 2 * float(sum(variances)) / len(history.runnable)

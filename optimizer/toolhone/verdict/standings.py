@@ -4,20 +4,36 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from toolhone.candidates.edits import BASELINE, Candidate, applied
+from toolhone.candidates.edits import BASELINE, Candidate, applied, edits
 from toolhone.inputs.cases import Case
 from toolhone.inputs.catalog import Catalog
 from toolhone.record.history import History, Run
 from toolhone.values import tokens
-from toolhone.verdict.comparison import Comparison, guard_of
+from toolhone.verdict.comparison import Comparison, compare
 from toolhone.verdict.pairs import Trials, paired, passes, score
+from toolhone.verdict.shift import baseline_for, baseline_run
 from toolhone.verdict.statistics import ALPHA, Number
+
+__all__ = [
+    "Standing",
+    "Status",
+    "added_tokens",
+    "baseline_run",
+    "failing",
+    "leader",
+    "racing_score",
+    "standing",
+    "standings",
+    "untested_tools",
+]
 
 Status = Literal["allowed", "worse", "disqualified", "stopped", "pending", "abandoned"]
 
 
 @dataclass(frozen=True)
 class Standing:
+    """How one candidate did."""
+
     candidate: Candidate
     status: Status
     why: str = ""
@@ -25,6 +41,13 @@ class Standing:
     """Present if it ran on every seen case."""
     screen: Mapping[str, Trials] = field(default_factory=dict)
     fixed: Sequence[str] = ()
+    baseline: str = ""
+    """The id of the run whose baseline it was compared with."""
+
+    @property
+    def does_harm(self) -> bool:
+        """Whether it is known to be no use."""
+        return self.status in ("disqualified", "worse")
 
     @property
     def sets_the_pace(self) -> bool:
@@ -34,38 +57,42 @@ class Standing:
         return self.status == "allowed" or self.seen.p_worse > ALPHA
 
 
-def baseline_run(history: History) -> Run:
-    run = history.complete(history.record.baseline)
-    assert run is not None, "callers make sure that the baseline is complete"
-    return run
-
-
 def failing(history: History) -> list[Case]:
     """The seen cases on which the baseline leaves something to gain."""
     results, metric = baseline_run(history).results(BASELINE), history.record.setup.metric
-    return [case for case in history.seen if score(results[case.id], metric) < 1]
+    return [case for case in history.runnable if score(results[case.id], metric) < 1]
 
 
 def standing(history: History, candidate: Candidate, run: Run) -> Standing:
-    setup, baseline = history.record.setup, baseline_run(history)
+    """A candidate's standing, from the run of its round."""
+    setup, baseline = history.record.setup, baseline_for(history, run)
     screen = run.results(candidate.id, "screen")
     if not run.results(candidate.id):
-        before = baseline.results(BASELINE)
+        before = baseline_run(history).results(BASELINE)
         fixed = [
             case.id
-            for case in history.seen
+            for case in history.runnable
             if case.id in screen
             and passes(case, screen[case.id])
             and not passes(case, before[case.id])
         ]
         why = run.header.stopped.get(candidate.id, "")
         return Standing(candidate, "stopped", why, None, screen, fixed)
-    grouping = history.complete(history.record.grouping)
-    pairs = paired(history.seen, baseline, run, candidate.id, setup.metric, grouping)
-    seen = Comparison(pairs, guard_of(history, setup.measure), setup.metric)
-    status: Status = "disqualified" if seen.objections else "worse" if seen.net < 0 else "allowed"
-    why = "it loses more than it gains" if status == "worse" else "; ".join(seen.objections)
-    return Standing(candidate, status, why, seen, screen, [pair.case.id for pair in seen.fixed])
+    # The grouping run is of the first baseline's time.
+    first = baseline is baseline_run(history)
+    grouping = history.complete(history.record.grouping) if first else None
+    pairs = paired(
+        history.runnable, baseline, run, candidate.id, setup.metric, grouping, setup.families
+    )
+    seen = compare(history, pairs)
+    status: Status = "allowed"
+    why = "; ".join(seen.objections)
+    if why:
+        status = "disqualified"
+    elif seen.surplus < 0:
+        status, why = "worse", "it loses more than it gains"
+    fixed = [pair.case.id for pair in seen.fixed]
+    return Standing(candidate, status, why, seen, screen, fixed, baseline.header.id)
 
 
 def standings(history: History) -> list[Standing]:
@@ -81,11 +108,15 @@ def standings(history: History) -> list[Standing]:
 
 
 def leader(history: History, field: Sequence[Standing]) -> Standing | None:
-    """The best that the guard allows, if it gains at all. A tie goes to the shorter text."""
-    nets = {s.candidate.id: s.seen.net for s in field if s.seen and s.status == "allowed"}
-    best = max(nets.values(), default=0)
-    tied = [s for s in field if best > 0 and nets.get(s.candidate.id) == best]
-    return min(tied, key=lambda s: added_tokens(history.catalog, s.candidate), default=None)
+    """The best by the goal among those that the guard allows. A tie goes to the earlier one."""
+    best, best_rank = None, None
+    for entry in field:
+        if entry.seen and entry.status == "allowed":
+            added = added_tokens(history.catalog, entry.candidate)
+            rank = entry.seen.goal.rank(entry.seen.net, added)
+            if rank and (best_rank is None or rank > best_rank):
+                best, best_rank = entry, rank
+    return best
 
 
 def added_tokens(catalog: Catalog, candidate: Candidate) -> int:
@@ -94,16 +125,27 @@ def added_tokens(catalog: Catalog, candidate: Candidate) -> int:
     return sum(tokens(new.raw) - tokens(old.raw) for old, new in pairs if new is not old)
 
 
-def promise(history: History, own: Standing, screened: Sequence[Case]) -> Number:
+def untested_tools(catalog: Catalog, candidate: Candidate, cases: Sequence[Case]) -> list[str]:
+    """The tools that the candidate edits, and that none of the cases asks for."""
+    asked_for = {tool for case in cases for tool in case.allowed}
+    return sorted({edit.tool for edit in edits(catalog, candidate.tools)} - asked_for)
+
+
+def racing_score(history: History, entry: Standing, screened: Sequence[Case]) -> Number:
     """What racing ranks by: the score on the screened cases, less what is known to be broken.
 
     A candidate that has only been screened is taken to break nothing. So with a deterministic
     client, racing stops only candidates that could not have won.
     """
     metric, ids = history.record.setup.metric, {case.id for case in screened}
-    on_screen = sum(score(trials, metric) for trials in own.screen.values())
-    if own.seen is None:
+    on_screen = sum(score(trials, metric) for trials in entry.screen.values())
+    if (seen := entry.seen) is None:
         return on_screen
-    in_full = sum(score(pair.after, metric) for pair in own.seen.pairs if pair.case.id in ids)
-    lost = own.seen.pairs if own.seen.guard.deterministic else own.seen.broken
+    in_full = sum(score(pair.after, metric) for pair in seen.pairs if pair.case.id in ids)
+    lost = seen.pairs if seen.guard.deterministic else seen.broken
     return max(on_screen, in_full) + sum(p.change for p in lost if p.case.id not in ids)
+
+
+def promise(history: History, own: Standing, screened: Sequence[Case]) -> Number:
+    """`racing_score`, under its released name."""
+    return racing_score(history, own, screened)

@@ -10,6 +10,7 @@ import click
 from toolhone.errors import InputError
 from toolhone_server.cli import text
 from toolhone_server.cli.common import (
+    REGRESSION,
     Command,
     dry_run_option,
     env_option,
@@ -132,6 +133,36 @@ def finish(
 
 
 @click.command(cls=Command)
+@click.argument("id")
+@dry_run_option
+@root_option
+@json_option
+def resume(id: str, dry_run: bool, root: Path, as_json: bool) -> None:
+    """Go on with a step or a run that was cut short, running only the missing trials."""
+    from toolhone.loop.steps.resume import resume
+
+    result = step(root, lambda at: resume(at, id, dry_run)).to_json()
+    show(result, as_json, text.result)
+    if result.get("compared", {}).get("regression"):
+        raise SystemExit(REGRESSION)
+
+
+@click.command(cls=Command)
+@click.argument("id")
+@click.argument("case")
+@click.option("--reason", default="", help="Why its label is wrong. The report prints this.")
+@click.option("--withdraw", is_flag=True, help="Take an earlier ruling back.")
+@root_option
+@json_option
+def rule(id: str, case: str, reason: str, withdraw: bool, root: Path, as_json: bool) -> None:
+    """Rule that the label of CASE is wrong, so that the guard ignores it."""
+    from toolhone.loop.steps.rule import rule
+
+    result = step(root, lambda at: rule(at, id, case, reason, withdraw))
+    show(result.to_json(), as_json, text.result)
+
+
+@click.command(cls=Command)
 @click.argument("id", required=False)
 @root_option
 @json_option
@@ -158,4 +189,4 @@ def cancel(id: str, root: Path, as_json: bool) -> None:
     show(step(root, lambda at: cancel(at.store, id)), as_json, text.result)
 
 
-COMMANDS = (start, evidence, try_, propose, finish, status, cancel)
+COMMANDS = (start, evidence, try_, propose, finish, resume, rule, status, cancel)

@@ -1,31 +1,37 @@
 """Results as text for a terminal. --json prints the same objects whole."""
 
+import json
 from collections.abc import Iterator
 from textwrap import shorten
 
 from toolhone.errors import listed
 from toolhone.values import Json
+from toolhone_server.wording import command_for, step_for
 
 _TOOLS_SHOWN = 12
-_COMMANDS = {"optimize_try": "try {id} FILE", "optimize_start": "start EVAL", "eval_run": "run"}
+_HARM_SHOWN = 5
 
 
 def result(data: Json) -> str:
+    """A step's result."""
     lines = [*_head(data), *_candidates(data), *_verdict(data), *_run(data), *_tail(data)]
     return "\n".join(lines)
 
 
 def outline(data: Json) -> str:
+    """Any result, as YAML."""
     import yaml
 
     return yaml.safe_dump(data, sort_keys=False, allow_unicode=True, width=100).rstrip()
 
 
 def inspection(data: Json) -> str:
+    """A catalog, with its likely trouble."""
     lines = [f"{data['tool_count']} tools, about {data['tokens']:,} tokens in every request", ""]
     width = max(len(tool["name"]) for tool in data["tools"])
     for tool in data["tools"]:
-        summary = shorten("[destructive] " * tool["destructive"] + tool["description"], 70)
+        mark = "[destructive] " if tool["destructive"] else ""
+        summary = shorten(mark + tool["description"], 70)
         lines.append(f"{tool['name']:{width}} {tool['tokens']:>6}  {summary}")
         lines += [f"{'':{width + 9}}! {problem}" for problem in tool["problems"]]
     if data["collisions"]:
@@ -42,6 +48,8 @@ def _head(data: Json) -> Iterator[str]:
     if progress := data.get("progress"):
         doing = progress["run"] or progress["step"]
         yield f"{doing}: {progress['done']} of {progress['total']} trials"
+        if progress.get("waiting"):
+            yield f"Waiting: {progress['waiting']}"
     if on := data.get("measured_on"):
         yield f"Client: {' '.join(filter(None, [on['client'], on['model']]))}. {on['note']}"
     if "baseline" in data:
@@ -61,13 +69,21 @@ def _head(data: Json) -> Iterator[str]:
 
 
 def _candidates(data: Json) -> Iterator[str]:
-    for own in data.get("candidates", ()):
-        figures = f"fixes {own['fixed']}"
-        if own["gain"]:
-            gain = own["gain"]["estimate"] * 100
-            figures = f"{gain:+.1f} points on seen cases, {figures}, breaks {len(own['broken'])}"
-        why = f" ({own['why']})" if own["why"] else ""
-        yield f"  {own['id']}: {figures}, {own['added_tokens']:+} tokens; {own['status']}{why}"
+    for entry in data.get("candidates", ()):
+        figures = f"fixes {entry['fixed']}"
+        if entry["gain"]:
+            gain = entry["gain"]["estimate"] * 100
+            figures = f"{gain:+.1f} points on seen cases, {figures}, breaks {len(entry['broken'])}"
+        status = f"{entry['status']} ({entry['why']})" if entry["why"] else entry["status"]
+        yield f"  {entry['id']}: {figures}, {entry['added_tokens']:+} tokens; {status}"
+        yield from _harm(data, entry["harm"])
+
+
+def _harm(data: Json, cases: list[Json]) -> Iterator[str]:
+    for case in cases[:_HARM_SHOWN]:
+        yield f"    {case['id']}: {json.dumps(case['input'], ensure_ascii=False)}; {case['reason']}"
+    if cases:
+        yield f"    If a label is wrong: toolhone rule {data['id']} CASE --reason TEXT"
 
 
 def _verdict(data: Json) -> Iterator[str]:
@@ -83,6 +99,8 @@ def _verdict(data: Json) -> Iterator[str]:
         yield f"What would settle it: {data['settle']}"
     yield from (finding["text"] for finding in data.get("diagnosis", ()))
     if winner := data["winner"]:
+        if data["recommendation"] != "apply":
+            yield from _harm(data, winner["harm"])
         yield f"\nNew text ({winner['id']}):"
         for tool, text in list(winner["tools"].items())[:_TOOLS_SHOWN]:
             yield from (f"  {tool} {field}: {value}" for field, value in text.items())
@@ -112,12 +130,8 @@ def _tail(data: Json) -> Iterator[str]:
         yield f"Error: {data['error']}"
     yield from (f"Warning: {warning}" for warning in data["warnings"])
     yield from (f"Report: {path}" for path in data.get("reports", {}).values())
-    tool, arguments = data["next"]["tool"], data["next"]["arguments"]
-    if tool:
-        usual = _COMMANDS.get(tool, f"{tool.removeprefix('optimize_')} {{id}}")
-        command = "try {id} --retry" if arguments.get("retry") else usual
-        command += " --confirm" * bool(arguments.get("confirm"))
-        yield f"Next: toolhone {command.format(id=data['id'])}"
+    if tool := data["next"]["tool"]:
+        yield f"Next: {command_for(step_for(tool), data['next']['arguments'])}"
 
 
 def _amount(trials: int, usd: float | None) -> str:

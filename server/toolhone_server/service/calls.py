@@ -18,6 +18,7 @@ from toolhone_server.service import tools
 from toolhone_server.service.jobs import Job, Jobs
 from toolhone_server.service.site import Site
 from toolhone_server.service.worker import Order
+from toolhone_server.wording import step_for
 
 Report = Callable[[float, float | None, str | None], Awaitable[None]]
 
@@ -26,12 +27,15 @@ _REPORT_SECONDS = 1.0
 
 
 class Calls:
+    """Answers the calls of one server."""
+
     def __init__(self, site: Site, most_workers: int) -> None:
         self._site = site
         self._store = Store(site.root)
         self._jobs = Jobs(most_workers)
 
     async def answer(self, name: str, arguments: Json, report: Report) -> Json:
+        """The result of a tool call. `report` gets its progress."""
         if name not in tools.TOOLS:
             raise InputError(f"There is no tool called {name}. {nearest(name, tools.TOOLS)}")
         match call := validated(tools.TOOLS[name].arguments, checked(arguments, name), name):
@@ -57,12 +61,12 @@ class Calls:
         if "price" in result and arguments.get("dry_run"):
             same = {key: value for key, value in arguments.items() if key != "dry_run"}
             why = "Nothing was spent. Tell the user the price; this call then takes the step."
-            result["next"] = Next(tool=name, arguments=same, why=why).model_dump()
+            result["next"] = Next(step=step_for(name), arguments=same, why=why).model_dump()
         return result
 
     async def _step(self, order: Order, id: str | None, wait: float, report: Report) -> Json:
         if id is not None:
-            folder = self._store.find(id)
+            folder = status.folder_of(self._store, id)
             other = holder.holder(self._store.files, folder)
             if other and other.request != order.key:
                 raise other.refusal(id)
@@ -101,11 +105,13 @@ class Calls:
         result = await anyio.to_thread.run_sync(status.status_json, self._store, id)
         if job:
             self._jobs.forget(job)
-            own = job.result or {}
+            answered = job.result or {}
             # What only the step itself knew, unless another step has come since.
-            kept = ("draft", "price", "next") if own.get("spent") == result.get("spent") else ()
-            result |= {key: own[key] for key in kept if key in own}
-            notes = [*filter(None, [job.error]), *own.get("warnings", ())]
+            kept = (
+                ("draft", "price", "next") if answered.get("spent") == result.get("spent") else ()
+            )
+            result |= {key: answered[key] for key in kept if key in answered}
+            notes = [*filter(None, [job.error]), *answered.get("warnings", ())]
             result["warnings"] = list(dict.fromkeys([*notes, *result["warnings"]]))
         return self._handed_over(result)
 
@@ -131,7 +137,7 @@ class Calls:
         why = (
             "It is waiting for a free worker, or starting. Repeat the call: nothing is spent twice."
         )
-        again = Next(tool=job.order.tool, arguments=job.order.arguments, why=why)
+        again = Next(step=step_for(job.order.tool), arguments=job.order.arguments, why=why)
         next = Next.wait(job.id) if job.id else again
         on = status.measured_on(self._store, job.id) if job.id else None
         return {

@@ -19,6 +19,7 @@ from toolhone.report import FILES
 from toolhone_server.service.calls import Calls
 from toolhone_server.service.site import Site
 from toolhone_server.service.tools import TOOLS
+from toolhone_server.wording import error_for_agent, worded
 
 Context = ServerRequestContext[Any]
 
@@ -40,6 +41,7 @@ _PROMPT = types.Prompt(
 
 
 def build_server(site: Site, most_workers: int) -> Server[Any]:
+    """The server, for any transport."""
     calls, store = Calls(site, most_workers), Store(site.root)
     listed = [types.Tool.model_validate(tool.definition(name)) for name, tool in TOOLS.items()]
 
@@ -54,7 +56,10 @@ def build_server(site: Site, most_workers: int) -> Server[Any]:
                 call.name, call.arguments or {}, context.session.report_progress
             )
         except ToolhoneError as error:
-            return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
+            return types.CallToolResult(
+                content=[types.TextContent(text=error_for_agent(error))], is_error=True
+            )
+        result = worded(result)
         text = types.TextContent(text=json.dumps(result, ensure_ascii=False))
         return types.CallToolResult(content=[text], structured_content=result)
 
@@ -104,6 +109,7 @@ def build_server(site: Site, most_workers: int) -> Server[Any]:
 
 
 async def serve_stdio(server: Server[Any]) -> None:
+    """Serve until the client disconnects."""
     async with stdio_server() as (read, write):
         await server.run(read, write, server.create_initialization_options())
 

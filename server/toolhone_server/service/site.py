@@ -26,11 +26,14 @@ _MOST_FILES = 2000
 
 
 class Site(BaseModel):
+    """The root, and the operator's files."""
+
     root: Path
     servers_file: str | None = None
     clients_file: str | None = None
 
     def source(self, eval: str | Json, variant: str | None = None) -> Source:
+        """Where an eval that an agent names comes from."""
         if isinstance(eval, str) and eval.lstrip().startswith("{"):
             eval = parse_json(eval, "eval")
         if isinstance(eval, dict):
@@ -44,6 +47,7 @@ class Site(BaseModel):
         return Source.trusted(eval if eval == "demo" else self._file(eval), variant)
 
     def overview(self) -> Json:
+        """The optimizations, evals, servers and clients at hand."""
         why = 'Start on an eval. "demo" needs no set-up; dry_run gives the price first.'
         evals = [*self._evals(), "demo"]
         arguments = {"eval": evals[0], "dry_run": True}

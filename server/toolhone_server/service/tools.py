@@ -111,8 +111,8 @@ class Try(OnOptimization, Spending):
     from cases fails the held-out test. For a model, say when to use a rival instead; for the search
     client, never do. A refused candidate costs nothing, and using all of max_variants costs little
     power. The guard disqualifies a candidate that breaks a case tagged regression or more than
-    max_regression of the passing cases, makes a tool clearly worse, or draws a new wrong call to a
-    destructive tool. One that fixes no more than the leader is stopped early.
+    max_regression of the passing cases, makes a tool clearly worse, or draws more wrong calls to
+    destructive tools. One that fixes no more than the leader is stopped early.
     """
 
     candidates: Candidates = None
@@ -120,7 +120,7 @@ class Try(OnOptimization, Spending):
     {"tool_name": {"description": "the whole new text"}}}]. A tool may also have "name" (a rename)
     and "schemaText": {"/properties/query/description": "new text"}. Nothing else can change."""
     retry: bool = False
-    """In place of candidates: run an interrupted or failed round again, in full."""
+    """In place of candidates: run an incomplete round again in full. Prefer optimize_resume."""
 
 
 class Propose(OnOptimization, Spending):
@@ -138,8 +138,8 @@ class Finish(OnOptimization, Spending):
     """End the rounds for good, test the best candidate on the held-out cases, and give the verdict.
 
     No candidate can be tried afterwards, and held-out cases serve only once. The guard is applied
-    again with them included, so finish only when the leader has a margin: one new wrong call to
-    a destructive tool fails it, whatever the gain. `recommendation` is apply (proved), provisional
+    again with them included, so finish only when the leader has a margin.
+    `recommendation` is apply (proved), provisional
     (likely; needs more cases), reject or inconclusive. Report it as it is, with `gain`. Only on
     apply is `winner.tools` the text to paste. Calling it again is free, unless `confirm` asks for
     another run.
@@ -150,6 +150,30 @@ class Finish(OnOptimization, Spending):
     Cases added since the start count as held out, and can turn provisional into apply."""
     confirm_eval: EvalArgument | None = None
     """Pay for that run under another eval with the same servers, such as one with a real model."""
+
+
+class Resume(OnOptimization, Spending):
+    """Go on with a step that was interrupted or failed, running only the trials that it lacks.
+
+    Nothing that was paid for is bought again. If the state is failed, first mend what `error`
+    says. It also takes the id of a run from eval_run.
+    """
+
+
+class Rule(OnOptimization):
+    """Record the user's ruling that a case's label is wrong, so that the guard ignores that case.
+
+    Free. Only the user can rule: show them the request from `harm`, and call this only if they
+    say that its label is wrong. It can lift an objection, before or after optimize_finish. It
+    changes no test or gain, and the report prints the reason.
+    """
+
+    case: str
+    """The case's id."""
+    reason: str = ""
+    """Why the label is wrong, in the user's words. Needed unless withdraw is set."""
+    withdraw: bool = False
+    """Take an earlier ruling on this case back."""
 
 
 class Status(Strict):
@@ -165,7 +189,7 @@ class Status(Strict):
 
 
 class Cancel(OnOptimization):
-    """Stop the step that is running. Complete runs are kept; the run in progress is not scored."""
+    """Stop the step that is running. Every trial is kept, and optimize_resume goes on."""
 
 
 class Inspect(Strict):
@@ -208,6 +232,8 @@ class Run(Spending):
 
 @dataclass(frozen=True)
 class Offer:
+    """One MCP tool. Its arguments' docstrings are its text."""
+
     arguments: type[Strict]
     title: str
     read_only: bool = False
@@ -215,9 +241,10 @@ class Offer:
     """For a step that cannot be taken back."""
 
     def definition(self, name: str) -> Json:
+        """The tool as tools/list gives it."""
         schema = self.arguments.model_json_schema()
-        own_first = sorted(schema["properties"], key=lambda key: key in Spending.model_fields)
-        properties = {key: _tidy(schema["properties"][key]) for key in own_first}
+        specific_first = sorted(schema["properties"], key=lambda key: key in Spending.model_fields)
+        properties = {key: _tidy(schema["properties"][key]) for key in specific_first}
         local = self.arguments in (Evidence, Status, Cancel)
         return {
             "name": name,
@@ -245,6 +272,8 @@ TOOLS = {
     "optimize_try": Offer(Try, "Try candidates"),
     "optimize_propose": Offer(Propose, "Propose candidates"),
     "optimize_finish": Offer(Finish, "Finish and get the verdict", destructive=True),
+    "optimize_resume": Offer(Resume, "Resume an interrupted step"),
+    "optimize_rule": Offer(Rule, "Rule a label wrong"),
     "optimize_status": Offer(Status, "Show status", read_only=True),
     "optimize_cancel": Offer(Cancel, "Cancel the running step", destructive=True),
     "eval_inspect": Offer(Inspect, "Inspect the tools", read_only=True),
@@ -268,7 +297,7 @@ _OUTPUT = {
 
 def _tidy(schema: Json) -> Json:
     """Leaving an argument out stands for null, which keeps each one to a plain type."""
-    if options := [own for own in schema.pop("anyOf", ()) if own != {"type": "null"}]:
+    if options := [option for option in schema.pop("anyOf", ()) if option != {"type": "null"}]:
         schema = (options[0] if len(options) == 1 else {"anyOf": options}) | schema
     kept = {key: value for key, value in schema.items() if key != "title" and value is not None}
     return kept | {"description": _unwrapped(kept["description"])}

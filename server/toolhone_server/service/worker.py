@@ -17,7 +17,9 @@ from toolhone.loop.running.workspace import Workspace
 from toolhone.loop.steps.finish import finish
 from toolhone.loop.steps.ordinary import run_eval
 from toolhone.loop.steps.propose import propose
+from toolhone.loop.steps.resume import resume
 from toolhone.loop.steps.rounds import try_candidates
+from toolhone.loop.steps.rule import rule
 from toolhone.loop.steps.start import StartOptions, start
 from toolhone.loop.steps.status import folder_of
 from toolhone.record import holder
@@ -27,11 +29,14 @@ from toolhone.values import Json
 from toolhone_server.running import run_step
 from toolhone_server.service import tools
 from toolhone_server.service.site import Site
+from toolhone_server.wording import error_for_agent
 
 _PAGE_CHARS = 15_000
 
 
 class Order(BaseModel):
+    """A tool call, as a worker gets it."""
+
     site: Site
     tool: str
     arguments: Json
@@ -40,6 +45,7 @@ class Order(BaseModel):
 
 
 async def perform(order: Order, workspace: Workspace) -> Json:
+    """Take the step that a call asks for."""
     site, store = order.site, workspace.store
     match call := validated(tools.TOOLS[order.tool].arguments, order.arguments, order.tool):
         case tools.Start():
@@ -59,6 +65,10 @@ async def perform(order: Order, workspace: Workspace) -> Json:
         case tools.Finish():
             other = None if call.confirm_eval is None else site.source(call.confirm_eval)
             return (await finish(workspace, call.id, call.confirm, other, call.dry_run)).to_json()
+        case tools.Resume():
+            return (await resume(workspace, call.id, call.dry_run)).to_json()
+        case tools.Rule():
+            return (await rule(workspace, call.id, call.case, call.reason, call.withdraw)).to_json()
         case tools.Run():
             source = site.source(call.eval, call.variant)
             run = await run_eval(workspace, source, dry_run=call.dry_run, sealed=True)
@@ -97,7 +107,9 @@ async def _add_cases(workspace: Workspace, site: Site, call: tools.AddCases) -> 
     if source.kind == "inline" and "name" not in (source.document or {}):
         raise InputError('eval: give the inline eval a "name". Its cases are stored under it.')
     added = await add_sent_cases(workspace.store, workspace.load(source), call.cases)
-    why = "Send more for any thin tool that matters. " * bool(added.thin_tools) + "Price the start."
+    why = "Price the start."
+    if added.thin_tools:
+        why = f"Send more for any thin tool that matters. {why}"
     return added.model_dump(exclude_none=True) | {"next": _to_start(call.eval, why)}
 
 
@@ -111,6 +123,7 @@ def _to_start(eval: str | Json, why: str) -> Json:
 
 
 def main() -> None:
+    """Answer the one order on stdin."""
     if sys.platform != "win32":
         os.nice(5)  # so that the server stays quick to answer while every core is busy
     order = Order.model_validate_json(sys.stdin.buffer.read())
@@ -128,7 +141,7 @@ def main() -> None:
     try:
         send(result=run_step(lambda: perform(order, workspace)))
     except ToolhoneError as error:
-        send(error=redact(str(error)))
+        send(error=error_for_agent(error))
     except Exception as error:
         send(error=redact(f"toolhone failed unexpectedly: {type(error).__name__}: {error}"))
 

@@ -1,9 +1,10 @@
 """What a step returns, over MCP, on the command line and in Python."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, computed_field, model_validator
 
+from toolhone import released
 from toolhone.loop.running.budget import Price
 from toolhone.record.formats import MeasuredOn
 from toolhone.record.holder import Progress
@@ -21,16 +22,30 @@ WAIT_SECONDS = 45
 
 
 class Next(BaseModel):
-    """The call to make now. `tool` is None when there is none."""
+    """The step to take now. `step` is None when there is none."""
 
-    tool: str | None
+    step: str | None
     arguments: Json = {}
     why: str
 
+    @model_validator(mode="before")
+    @classmethod
+    def _as_released(cls, data: Any) -> Any:
+        if isinstance(data, dict) and "step" not in data:
+            return data | {"step": released.step_of(data.get("tool"))}
+        return data
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def tool(self) -> str | None:
+        """What the first release had in place of `step`."""
+        return released.NEXT_TOOLS.get(self.step or "")
+
     @classmethod
     def wait(cls, id: str) -> "Next":
+        """Wait for a step that is running."""
         why = "The step goes on in the background, even if you disconnect. This waits for it."
-        return cls(tool="optimize_status", arguments={"id": id, "wait_s": WAIT_SECONDS}, why=why)
+        return cls(step="status", arguments={"id": id, "wait_s": WAIT_SECONDS}, why=why)
 
 
 class CandidateResult(BaseModel):
@@ -45,6 +60,10 @@ class CandidateResult(BaseModel):
     broken: list[str] | None
     """The seen cases that it breaks. None if partial."""
     added_tokens: int
+    harm: list[Json] = []
+    """If it is disqualified, the first few cases that it harms: id, input and what went wrong."""
+    untested: list[str] = []
+    """The tools that it edits and no seen case asks for."""
 
 
 class Winner(BaseModel):
@@ -54,6 +73,10 @@ class Winner(BaseModel):
     """Every case that it breaks, held-out ones included."""
     harm: list[Json] = []
     """The first few of those, and of its new destructive calls: id, input and what went wrong."""
+    destructive: list[str] = []
+    """Every case on which it draws a new, unexpected call to a destructive tool."""
+    untested: list[str] = []
+    """The tools that it edits and no case asks for."""
 
 
 class ConfirmationResult(BaseModel):
@@ -99,14 +122,17 @@ class Answer(BaseModel):
     """Paths, by file name."""
 
     def to_json(self) -> Json:
-        """Without the fields that do not apply yet."""
+        """The result as JSON, without the fields that do not apply yet."""
         data = self.model_dump(mode="json")
         always = {"id", "measured_on", "warnings", "candidates"}
-        always |= {"winner", "gain"} if data.get("recommendation") else set()
+        if data.get("recommendation"):
+            always |= {"winner", "gain"}
         return {k: v for k, v in data.items() if k in always or v not in (None, [], {})}
 
 
 class Result(Answer):
+    """An optimization as it stands after a step."""
+
     eval: str | None = None
     draft: list[Json] | None = None
     """The proposer's candidates, where only a draft was wanted."""

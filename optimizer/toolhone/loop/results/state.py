@@ -11,17 +11,21 @@ from toolhone.record.store import Store, run_folder
 
 
 class Position(NamedTuple):
+    """Where an optimization has got to."""
+
     state: State
     unfinished: Stage | None = None
     error: str | None = None
 
 
 def position(record: Record, header: Callable[[str], RunHeader]) -> Position:
-    """For an optimization that no process holds."""
-    if record.finish:
-        latest = [own for own in record.confirmations[-1:] if not own.abandoned]
-        needs_run = record.finish.winner and record.setup.held_out
-        due: list[Stage | None] = [record.finish if needs_run else None, *latest]
+    """The position of an optimization that no process holds."""
+    if finish := record.finish:
+        needs_run = finish.winner and record.setup.held_out
+        if needs_run and not finish.runs:
+            return Position("ready")  # a ruling has just given it a winner
+        latest = [stage for stage in record.confirmations[-1:] if not stage.abandoned]
+        due: list[Stage | None] = [finish if needs_run else None, *latest]
     else:
         due = [record.baseline, record.grouping, *record.rounds[-1:]]
     for stage in filter(None, due):
@@ -29,8 +33,8 @@ def position(record: Record, header: Callable[[str], RunHeader]) -> Position:
         if not any(attempt.status == "complete" for attempt in attempts):
             error = attempts[-1].error if attempts else None
             return Position("failed" if error else "interrupted", stage, error)
-    if record.finish:
-        return Position("finished")
+    if finish:
+        return Position("interrupted", finish) if finish.then_confirm else Position("finished")
     if record.setup.carried and not record.rounds:
         return Position("interrupted", record.baseline)
     last = record.proposals[-1] if record.proposals else None
@@ -40,18 +44,19 @@ def position(record: Record, header: Callable[[str], RunHeader]) -> Position:
 
 
 def stored_position(store: Store, record: Record) -> Position:
-    """Without reading a trial."""
+    """The position, without reading a trial."""
     return position(record, lambda id: store.header(run_folder(record.eval, id)))
 
 
 def require_baseline(history: History) -> None:
+    """Refuse a step that needs the baseline, if that is incomplete."""
     if not history.complete(history.record.baseline):
         raise InputError(
             f"The baseline of {history.record.id} is incomplete. "
-            "Wait for it if it is running; otherwise use retry, or start again."
-        )
+            "Wait for it if it is running; otherwise resume it."
+        ).suggesting("resume", id=history.record.id)
 
 
 def has_verdict(history: History) -> bool:
-    finish = history.record.finish
-    return finish is not None and (not finish.runs or history.complete(finish) is not None)
+    """Whether finish has all that it needs."""
+    return history.has_verdict

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from toolhone.candidates.edits import BASELINE
 from toolhone.inputs.cases import Case
+from toolhone.loop.results.next_step import next_step
 from toolhone.loop.results.result import (
     CandidateResult,
     Cases,
@@ -13,26 +14,28 @@ from toolhone.loop.results.result import (
     Spent,
     Winner,
 )
-from toolhone.loop.results.state import Position, has_verdict, position
-from toolhone.record.formats import Confirmation, Finish, Record, Round
+from toolhone.loop.results.state import position
+from toolhone.record.formats import Record
 from toolhone.record.history import History
 from toolhone.record.holder import Holder
 from toolhone.record.store import Store, optimization_folder
 from toolhone.report import FILES
 from toolhone.trials.trial import Usage
 from toolhone.values import Json, clip
-from toolhone.verdict.cautions import cautions
+from toolhone.verdict.cautions import cautions, untested
+from toolhone.verdict.comparison import Comparison
 from toolhone.verdict.diagnosis import diagnose
 from toolhone.verdict.pairs import Trials, mean, score
 from toolhone.verdict.power import power
 from toolhone.verdict.recommendation import Verdict, decide
-from toolhone.verdict.standings import Standing, added_tokens, leader, standings
-from toolhone.verdict.statistics import ALPHA
+from toolhone.verdict.standings import Standing, added_tokens, leader, standings, untested_tools
 
 FAILURES_SHOWN = 20
+_HARM_OF_A_LOSER = 5
 
 
 def running(record: Record, holder: Holder) -> Result:
+    """The result while a process has the optimization's lock."""
     return Result(
         id=record.id,
         eval=record.eval,
@@ -46,10 +49,11 @@ def running(record: Record, holder: Holder) -> Result:
 def summarize(
     store: Store, history: History, warnings: Sequence[str] = (), verdict: Verdict | None = None
 ) -> Result:
+    """The result as the history stands. `verdict` saves working that out again."""
     record, setup = history.record, history.record.setup
     at = position(record, lambda id: history.runs[id].header)
     baseline = history.complete(record.baseline)
-    verdict = verdict or (decide(history) if has_verdict(history) else None)
+    verdict = verdict or (decide(history) if history.has_verdict else None)
     field = verdict.standings if verdict else standings(history)
     leading = None if record.finish else leader(history, field)
     result = Result(
@@ -57,19 +61,21 @@ def summarize(
         eval=record.eval,
         state=at.state,
         error=at.error,
-        next=_next(history, at, leading, len(field)),
+        next=next_step(history, at, leading, len(field)),
         measured_on=baseline.header.measure.on if baseline else setup.measure.on,
         warnings=[*warnings, *cautions(history, verdict)],
         metric=setup.metric,
         cases=Cases(seen=len(history.seen), held_out=len(history.held_out)),
         variants_left=None if record.finish else history.room,
         spent=spent(history.trials_spent, history.usage),
-        candidates=[_candidate(history, own) for own in field],
+        candidates=[_candidate(history, entry) for entry in field],
         leader=leading.candidate.id if leading else None,
     )
     if baseline:
         results = baseline.results(BASELINE)
-        result.baseline = float(mean([score(results[c.id], setup.metric) for c in history.seen]))
+        result.baseline = float(
+            mean([score(results[c.id], setup.metric) for c in history.runnable])
+        )
     if baseline and not field and not record.finish:
         result.power = power(history)
         if not result.power.apply_in_reach:
@@ -83,6 +89,7 @@ def summarize(
 
 
 def spent(trials: int, usage: Usage) -> Spent:
+    """A cost, as a result gives it."""
     counts = {
         key: value for key, value in usage._asdict().items() if key not in ("usd", "unpriced")
     }
@@ -90,21 +97,33 @@ def spent(trials: int, usage: Usage) -> Spent:
 
 
 def failure(case: Case, trials: Trials) -> Json:
+    """A failing case, as a result gives it."""
     reason = next((trial.reason for trial in trials if trial.reason), "")
     return {"id": case.id, "input": clip(case.input, 200), "reason": clip(reason, 300)}
 
 
-def _candidate(history: History, own: Standing) -> CandidateResult:
+def _harm(comparisons: Sequence[Comparison], most: int) -> list[Json]:
+    """The cases with new destructive calls first, and then the broken ones."""
+    strayed = [pair for comparison in comparisons for pair in comparison.strayed]
+    broken = [pair for comparison in comparisons for pair in comparison.broken]
+    harmed = {pair.case.id: pair for pair in (*strayed, *broken)}
+    return [failure(pair.case, pair.after) for pair in list(harmed.values())[:most]]
+
+
+def _candidate(history: History, entry: Standing) -> CandidateResult:
+    seen = entry.seen
     return CandidateResult(
-        id=own.candidate.id,
-        description=own.candidate.description,
-        status=own.status,
-        why=own.why,
-        partial=own.seen is None,
-        gain=own.seen.gain if own.seen else None,
-        fixed=len(own.fixed),
-        broken=[pair.case.id for pair in own.seen.broken] if own.seen else None,
-        added_tokens=added_tokens(history.catalog, own.candidate),
+        id=entry.candidate.id,
+        description=entry.candidate.description,
+        status=entry.status,
+        why=entry.why,
+        partial=seen is None,
+        gain=seen.gain if seen else None,
+        fixed=len(entry.fixed),
+        broken=[pair.case.id for pair in seen.broken] if seen else None,
+        added_tokens=added_tokens(history.catalog, entry.candidate),
+        harm=_harm([seen], _HARM_OF_A_LOSER) if seen and entry.status == "disqualified" else [],
+        untested=untested_tools(history.catalog, entry.candidate, history.runnable),
     )
 
 
@@ -116,60 +135,25 @@ def _add_verdict(result: Result, history: History, verdict: Verdict) -> None:
     result.diagnosis = diagnose(history, verdict)
     if verdict.winner and verdict.measured and verdict.overall:
         winner, overall = verdict.winner.candidate, verdict.overall
-        harmed = {pair.case.id: pair for pair in (*overall.strayed, *overall.broken)}
+        again = [confirmed.comparison for confirmed in verdict.confirmations]
         result.winner = Winner(
             id=winner.id,
             tools=winner.tools,
             broken=[pair.case.id for pair in overall.broken],
-            harm=[failure(p.case, p.after) for p in list(harmed.values())[:FAILURES_SHOWN]],
+            harm=_harm([overall, *again], FAILURES_SHOWN),
+            destructive=[pair.case.id for pair in overall.strayed],
+            untested=untested(history, verdict),
         )
         result.gain = verdict.measured.gain
         result.before, result.after = verdict.measured.before, verdict.measured.after
     result.confirmations = [
         ConfirmationResult(
-            measured_on=own.confirmation.measure.on,
-            passed=not own.failure,
-            why=own.failure,
-            gain=own.comparison.gain,
-            new_cases=own.confirmation.new_cases,
-            broken=[pair.case.id for pair in own.comparison.broken],
+            measured_on=confirmed.confirmation.measure.on,
+            passed=not confirmed.failure,
+            why=confirmed.failure,
+            gain=confirmed.comparison.gain,
+            new_cases=confirmed.confirmation.new_cases,
+            broken=[pair.case.id for pair in confirmed.comparison.broken],
         )
-        for own in verdict.confirmations
+        for confirmed in verdict.confirmations
     ]
-
-
-def _next(history: History, at: Position, leading: Standing | None, tried: int) -> Next:
-    id = {"id": history.record.id}
-    if isinstance(at.unfinished, Confirmation):
-        why = (
-            "The confirmation is incomplete. This runs it in full; without confirm, it is dropped."
-        )
-        return Next(tool="optimize_finish", arguments=id | {"confirm": True}, why=why)
-    if isinstance(at.unfinished, Finish):
-        why = "The held-out run is incomplete. This runs it in full."
-        return Next(tool="optimize_finish", arguments=id, why=why)
-    if isinstance(at.unfinished, Round) and at.error and len(at.unfinished.runs) > 1:
-        why = "The round has failed again; see `error`. Retry only once that is mended, or finish."
-        return Next(tool="optimize_finish", arguments=id, why=why)
-    if at.unfinished:
-        what = "round" if isinstance(at.unfinished, Round) else "start"
-        why = f"The {what} is incomplete. This completes it, and repeats no complete run."
-        return Next(tool="optimize_try", arguments=id | {"retry": True}, why=why)
-    if at.state == "failed":
-        return Next(tool="optimize_propose", arguments=id, why="The proposer failed. Ask it again.")
-    if at.state == "finished":
-        why = "Done. Tell the user the recommendation and why; only apply means that it is proved."
-        return Next(tool=None, why=why)
-    if not history.room:
-        return Next(tool="optimize_finish", arguments=id, why="max_variants is used up.")
-    if leading and leading.seen and leading.seen.p <= ALPHA / tried:
-        why = (
-            f'"{leading.candidate.id}" leads clearly on the seen cases. Finish tests and '
-            "guards it once on the held-out ones. If it is near a limit, mend that first."
-        )
-        return Next(tool="optimize_finish", arguments=id, why=why)
-    why = "See what failed, and then write candidates."
-    if tried:
-        lead = "The lead is small" if leading else "No candidate is both allowed and better"
-        why = f"{lead}; see each one's `why`. Read what it harmed, then try again or finish."
-    return Next(tool="optimize_evidence", arguments=id, why=why)

@@ -1,6 +1,6 @@
 """What a step would cost, and the caps on an optimization's trials and dollars."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from pydantic import BaseModel
@@ -9,7 +9,7 @@ from toolhone.errors import BudgetError, InputError
 from toolhone.inputs.cases import Case
 from toolhone.inputs.catalog import Catalog
 from toolhone.inputs.spec import ModelClient, ModelOptions, ProgramOptions, Retrieve, Spec
-from toolhone.record.history import History
+from toolhone.record.history import History, Run
 from toolhone.trials.trial import Trial
 from toolhone.values import tokens
 
@@ -32,7 +32,7 @@ class Price(BaseModel):
 
 @dataclass
 class Meter:
-    """Counts trials and dollars against the eval's limits."""
+    """Counts trials and dollars against the eval's limits, those in flight included."""
 
     spec: Spec
     usd_per_trial: float | None
@@ -40,24 +40,49 @@ class Meter:
     usd: float = 0.0
     reserve: int = 0
     """Trials set aside for finish."""
+    ceiling: float = 0.0
+    """What a trial costs if its reply is as long as it may be."""
+    also: "Meter | None" = None
+    """The meter of another eval whose limits must hold too."""
     _in_flight: int = 0
     _dearest: float = 0.0
 
     @classmethod
     def fresh(cls, spec: Spec, catalog: Catalog, cases: Sequence[Case]) -> "Meter":
-        return cls(spec, _estimate(spec, catalog, cases))
+        """A meter with nothing spent."""
+        meter = cls(spec, _estimate(spec, catalog, cases))
+        if spec.limits.max_usd is not None:
+            meter.ceiling = _estimate(spec, catalog, cases, longest_reply=True) or 0
+        return meter
 
     @classmethod
     def of(cls, history: History, spec: Spec, finishing: bool = False) -> "Meter":
+        """An optimization's meter. Until finish, it keeps back what finish will need."""
         setup = history.record.setup
-        reserve = 0 if finishing else 2 * len(setup.held_out) * setup.measure.trials
-        rate = _estimate(spec, history.catalog, history.seen)
+        meter = cls.fresh(spec, history.catalog, history.seen).after(history.runs.values())
+        meter.usd = history.usage.usd  # the proposer's too
+        meter.reserve = 0 if finishing else 2 * len(setup.held_out) * setup.measure.trials
         baseline = history.complete(history.record.baseline)
-        if baseline and baseline.usage.requests and not baseline.usage.unpriced:
-            rate = baseline.usage.usd / baseline.scored
-        return cls(spec, rate, history.trials_spent, history.usage.usd, reserve)
+        if baseline and (usage := baseline.usage).requests and not usage.unpriced:
+            meter.usd_per_trial = usage.usd / baseline.scored
+        return meter
+
+    def after(self, runs: Iterable[Run]) -> "Meter":
+        """This meter, with what some runs have spent added."""
+        for run in runs:
+            self.trials += run.billed
+            self.usd += run.usage.usd
+            self._dearest = max([self._dearest, *(trial.usage.usd for trial in run.trials)])
+        return self
+
+    @property
+    def usual_usd(self) -> float | None:
+        """What to charge for a trial whose cost never came back. None if there is no telling."""
+        return self.usd_per_trial or self._dearest or None
 
     def price(self, trials: int, most: int | None = None, extra_usd: float = 0) -> Price:
+        """The price of a step of so many trials."""
+
         def usd(count: int, extra: float = 0) -> float | None:
             return None if self.usd_per_trial is None else count * self.usd_per_trial + extra
 
@@ -72,6 +97,8 @@ class Meter:
 
     def shortfall(self, trials: int, usd: float = 0) -> str:
         """Why the limits do not cover this much more. Empty if they do."""
+        if self.also and (reason := self.also.shortfall(trials, usd)):
+            return reason
         limits, needed = self.spec.limits, trials + self._in_flight + self.reserve
         aside = f", with {self.reserve} more set aside for finish" if self.reserve else ""
         if limits.max_trials is not None and self.trials + needed > limits.max_trials:
@@ -92,6 +119,9 @@ class Meter:
         return ""
 
     def require(self, trials: int, usd: float | None = 0) -> None:
+        """Refuse a step that the limits do not cover."""
+        if self.also:
+            self.also.require(trials, usd)
         models = isinstance(self.spec.client, ModelClient) or self.spec.judges
         if self.spec.limits.max_usd is not None and (
             usd is None or (models and self.usd_per_trial is None)
@@ -104,15 +134,30 @@ class Meter:
             raise BudgetError(f"{reason}. Raise the limit in the eval, or finish.")
 
     def admit(self, count: int = 1) -> None:
-        if reason := self.shortfall(count):
-            raise BudgetError(f"The run was stopped: {reason}. Raise the limit and retry.")
+        """Count trials as in flight, or raise if a limit leaves no room for them."""
+        if reason := self.shortfall(count) or self._risk(count):
+            raise BudgetError(f"The run was stopped: {reason}. Raise the limit.")
         self._in_flight += count
+        if self.also:
+            self.also._in_flight += count
+
+    def _risk(self, count: int) -> str:
+        """Trials go side by side only while the cap would hold if each cost the most it can."""
+        together, cap = self._in_flight + count, self.spec.limits.max_usd
+        worst = self.usd + together * max(self.ceiling, self._dearest)
+        if cap is not None and together > 1 and worst > cap:
+            return f"{together} trials at once could pass limits.max_usd"
+        return self.also._risk(count) if self.also else ""
 
     def count(self, trial: Trial) -> None:
+        """Take in what an admitted trial cost."""
         self._in_flight -= 1
-        self.trials += trial.passed is not None
+        if trial.is_billed:
+            self.trials += 1
         self.usd += trial.usage.usd
         self._dearest = max(self._dearest, trial.usage.usd)
+        if self.also:
+            self.also.count(trial)
         unknown = trial.passed is not None and trial.usage.unpriced and not trial.usage.usd
         if unknown and self.spec.limits.max_usd is not None:
             raise BudgetError(
@@ -121,7 +166,9 @@ class Meter:
             )
 
 
-def _estimate(spec: Spec, catalog: Catalog, cases: Sequence[Case]) -> float | None:
+def _estimate(
+    spec: Spec, catalog: Catalog, cases: Sequence[Case], longest_reply: bool = False
+) -> float | None:
     """Dollars for one trial, before any has been measured. It assumes no prompt caching."""
     if isinstance(spec.client, ProgramOptions):
         return None
@@ -131,18 +178,21 @@ def _estimate(spec: Spec, catalog: Catalog, cases: Sequence[Case]) -> float | No
         per_tool = tokens([tool.served for tool in catalog.tools]) / len(catalog.tools)
         prompts = (
             (per_tool * min(shown, len(case.pool or catalog.tools)) + tokens(case.input))
-            * (1 + case.needs_answer)
+            * (2 if case.needs_answer else 1)
             for case in cases
         )
         size = sum(prompts) / len(cases) + tokens(spec.client.system)
         requests.append((spec.client.type, spec.client, size))
     if spec.judges:
-        own_rubrics = any(case.judges for case in cases)
-        used = [judge for judge in spec.judges if judge.rubric] + spec.judges[:own_rubrics]
+        grades_rubrics = spec.judges[:1] if any(case.judges for case in cases) else []
+        used = [judge for judge in spec.judges if judge.rubric] + grades_rubrics
         requests += [(judge.provider, judge, _JUDGE_PROMPT_TOKENS) for judge in used]
     if not requests:
         return 0.0
     from toolhone.providers.prices import estimate_usd
 
-    costs = [estimate_usd(who, options, round(n), _REPLY_TOKENS) for who, options, n in requests]
+    costs = [
+        estimate_usd(who, model, round(size), model.max_tokens if longest_reply else _REPLY_TOKENS)
+        for who, model, size in requests
+    ]
     return None if None in costs else sum(cost or 0 for cost in costs)

@@ -1,9 +1,10 @@
 """Whether what is measured now is what the baseline measured."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from toolhone.candidates.live_catalog import check_catalog, read_catalog, refuse_drift
 from toolhone.errors import InputError
+from toolhone.inputs.cases import Case
 from toolhone.inputs.catalog import Catalog, change, differences
 from toolhone.inputs.evals import Eval, Source
 from toolhone.loop.running.reading import reading
@@ -12,25 +13,39 @@ from toolhone.record.formats import Measure
 
 
 async def verify(
-    workspace: Workspace, source: Source, catalog: Catalog, measure: Measure, advice: str
+    workspace: Workspace,
+    source: Source,
+    catalog: Catalog,
+    measure: Measure,
+    advice: str,
+    cases: Sequence[Case] = (),
+    first_release: bool = False,
 ) -> tuple[Eval, list[str]]:
-    """Load the eval afresh. Returns it, with the tools whose text moved under ignore_drift."""
+    """Load the eval afresh. Returns it, with the tools whose text moved under ignore_drift.
+
+    Trials use the stored `cases`, so it does no harm if only the live ones' ids differ.
+    """
     eval = workspace.load(source)
     moved = check_catalog(catalog, await read_catalog(eval), eval, advice)
     try:
-        now = reading(workspace.store, eval, catalog, measure.added_cases).measure
+        now = reading(workspace.store, eval, catalog, measure.added_cases, first_release)
     except InputError:
-        hint = "`toolhone run --dry-run` shows why."
-        raise InputError(f"The cases no longer load; {hint} {advice}") from None
-    # Which cases changed goes unsaid, since they may be held out.
-    cases = f"the cases changed ({measure.case_count} then, {now.case_count} now)"
-    refuse_drift(
-        [cases] * (measure.cases != now.cases) + list(_setting_changes(measure, now)), advice
-    )
+        # The reason goes unsaid, as do the cases that changed: they may be held out.
+        error = InputError(f"The cases no longer load; a dry run shows why. {advice}")
+        raise error.suggesting("run", dry_run=True) from None
+    changes = list(_setting_changes(measure, now.measure))
+    if measure.cases != now.measure.cases and _contents(cases) != _contents(now.cases):
+        changes.insert(0, f"the cases changed ({measure.case_count} then, {len(now.cases)} now)")
+    refuse_drift(changes, advice)
     return eval, moved
 
 
+def _contents(cases: Sequence[Case]) -> list[str]:
+    return sorted(case.content_but_id for case in cases)
+
+
 def check_settings(old: Measure, new: Measure, advice: str) -> None:
+    """Refuse any change in the client, the judges or the options."""
     refuse_drift(list(_setting_changes(old, new)), advice)
 
 

@@ -30,6 +30,8 @@ _NOTES: dict[Regime, str] = {
 
 @dataclass(frozen=True)
 class Reading:
+    """An eval, with what it measures right now."""
+
     eval: Eval
     catalog: Catalog
     cases: list[Case]
@@ -37,28 +39,31 @@ class Reading:
     warnings: list[str]
 
 
-def reading(store: Store, eval: Eval, catalog: Catalog, most_added: int | None = None) -> Reading:
+def reading(
+    store: Store,
+    eval: Eval,
+    catalog: Catalog,
+    most_added: int | None = None,
+    first_release: bool = False,
+) -> Reading:
+    """Read an eval's cases and settings. `most_added` limits those that agents have added."""
     added = store.added_cases(eval.spec.name)[:most_added]
-    cases, warnings = all_cases(eval, catalog, added)
+    cases, warnings = all_cases(eval, catalog, added, first_release)
     if not cases:
-        raise InputError(
-            " ".join(
-                [
-                    f'The eval "{eval.spec.name}" has no cases. Give some under "cases", send them '
-                    "with eval_add_cases, or have a model write them with `toolhone cases`.",
-                    *warnings,
-                ]
-            )
-        )
+        problem = f'The eval "{eval.spec.name}" has no cases. Give some under "cases", or add some.'
+        raise InputError(" ".join([problem, *warnings])).suggesting("add_cases")
     warnings = [*eval.warnings, *catalog.warnings(), *warnings]
     return Reading(eval, catalog, cases, _measure(eval, cases, len(added)), warnings)
 
 
-def all_cases(eval: Eval, catalog: Catalog, added: list[Json]) -> tuple[list[Case], list[str]]:
-    """The eval's own, and those that an agent added to it."""
+def all_cases(
+    eval: Eval, catalog: Catalog, added: list[Json], first_release: bool = False
+) -> tuple[list[Case], list[str]]:
+    """The eval's own cases and those that an agent added to it, with warnings."""
     entries = [*eval.spec.cases, {"name": f"{FOLDER}/{eval.spec.name}/{CASES}", "cases": added}]
     judges = eval.spec.judges
-    cases, warnings = read_cases(entries, eval.folder, catalog, any(j.rubric for j in judges))
+    judged = any(judge.rubric for judge in judges)
+    cases, warnings = read_cases(entries, eval.folder, catalog, judged, first_release)
     if not judges and any(case.judges for case in cases):
         raise InputError('Some cases have a rubric, but the eval has no model under "judges".')
     return cases, warnings
@@ -76,8 +81,9 @@ def _measure(eval: Eval, cases: list[Case], added: int) -> Measure:
     }
     if isinstance(spec.client, ProgramOptions):
         # A key may be rotated in the middle of an optimization; a model's name may not.
-        own = {name: value for name, value in spec.client.env.items() if not looks_secret(name)}
-        filled["client"] |= {"env": own} if own else {}
+        plain = {name: value for name, value in spec.client.env.items() if not looks_secret(name)}
+        if plain:
+            filled["client"]["env"] = plain
     settings = as_written(filled, eval.written)
     variables = None
     if settings != filled:
@@ -106,8 +112,8 @@ def as_written(filled: Any, written: Any) -> Any:
     if isinstance(written, str) and VARIABLE.search(written):
         return written
     if isinstance(filled, list):
-        own = written if isinstance(written, list) else [written]
-        return [as_written(item, own[i] if i < len(own) else None) for i, item in enumerate(filled)]
+        by_place = dict(enumerate(written if isinstance(written, list) else [written]))
+        return [as_written(item, by_place.get(place)) for place, item in enumerate(filled)]
     if isinstance(filled, dict):
         keyed = written if isinstance(written, dict) else {}
         return {key: as_written(value, keyed.get(key)) for key, value in filled.items()}

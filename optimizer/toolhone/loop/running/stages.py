@@ -1,53 +1,61 @@
 """Runs the stages before finish: the baseline, the grouping run and a round."""
 
-from toolhone.loop.running import plans
+from toolhone.loop.running import plans, racing
 from toolhone.loop.running.budget import Meter
 from toolhone.loop.running.step import Step
-from toolhone.record.formats import Round
+from toolhone.record import ledger
+from toolhone.record.formats import Round, Stage
 from toolhone.record.history import History
 
 
-def opening_trials(history: History) -> int:
-    """What the baseline, the grouping run and any carried candidates still need."""
-    record, setup = history.record, history.record.setup
-    per_case = 0 if history.complete(record.baseline) else setup.measure.trials
-    if record.grouping and not history.complete(record.grouping):
-        per_case += _grouping_trials(history)
+def opening_trials(history: History, step: Step | None = None) -> int:
+    """What the baseline, the grouping run and any carried candidates still need.
+
+    With a step, the trials of a run that was cut short are not counted again.
+    """
+    setup, total = history.record.setup, 0
+    for stage, trials in _opening_stages(history):
+        planned = trials * len(history.runnable)
+        total += step.trials_left(stage, planned) if step else planned
     if history.waiting:
-        per_case += setup.measure.trials * (1 if setup.race else len(setup.carried))
-    return per_case * len(history.seen)
+        in_full = 1 if setup.race else len(setup.carried)
+        total += in_full * setup.measure.trials * len(history.runnable)
+    return total
 
 
 async def catch_up(step: Step) -> None:
     """Run whatever start has left undone."""
     history = step.history
     record, setup = history.record, history.record.setup
-    stages = [(record.baseline, setup.measure.trials), (record.grouping, _grouping_trials(history))]
-    for stage, trials in stages:
-        if stage and not history.complete(stage):
-            meter = Meter.of(history, (await step.verified()).spec)
-            meter.require(trials * len(history.seen))
-            first = stage is record.baseline
-            plan = plans.baseline_only(history.seen, trials, setup.allow_no_calls or not first)
-            await step.run(stage, "baseline" if first else "grouping", plan, meter)
+    for stage, trials in _opening_stages(history):
+        meter = Meter.of(history, (await step.verified()).spec)
+        meter.require(step.trials_left(stage, trials * len(history.runnable)))
+        first = stage is record.baseline
+        plan = plans.baseline_only(history.runnable, trials, setup.allow_no_calls or not first)
+        await step.run(stage, "baseline" if first else "grouping", plan, meter)
     first_round = record.rounds[0] if record.rounds else Round(candidates=setup.carried)
     if setup.carried and len(record.rounds) <= 1 and not history.complete(first_round):
         await race(step, first_round)
 
 
-def _grouping_trials(history: History) -> int:
-    setup = history.record.setup
-    return 1 if setup.race else setup.measure.trials
-
-
 async def race(step: Step, round: Round) -> None:
+    """Run a round, or the rest of it."""
     history, rounds = step.history, step.history.record.rounds
     meter = Meter.of(history, (await step.verified()).spec)
-    meter.require(plans.round_size(history, len(round.candidates))[0])
+    meter.require(step.trials_left(round, racing.round_size(history, len(round.candidates))[0]))
 
     def attach() -> None:
+        ledger.note_evidence(step.workspace.store, history)  # a round's result shows cases too
         if not round.runs:
             rounds.append(round)
 
-    plan = plans.race(history, round.candidates)
+    plan = racing.race(history, round.candidates)
     await step.run(round, "round", plan, meter, round.candidates, attach)
+
+
+def _opening_stages(history: History) -> list[tuple[Stage, int]]:
+    """Those that are incomplete, each with its trials for one case."""
+    record, setup = history.record, history.record.setup
+    grouping_trials = 1 if setup.race else setup.measure.trials
+    stages = [(record.baseline, setup.measure.trials), (record.grouping, grouping_trials)]
+    return [(stage, trials) for stage, trials in stages if stage and not history.complete(stage)]

@@ -22,6 +22,7 @@ def env_to_store(eval: Eval, name: str | None) -> Json:
 
 
 def stored_env(stored: Json, eval: Eval) -> Env:
+    """The environment that `env_to_store` stored."""
     # A secret typed into the options is masked in the record, but is still in the eval.
     if stored == env_to_store(eval, None):
         return eval.spec.env

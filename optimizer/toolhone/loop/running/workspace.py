@@ -12,6 +12,8 @@ from toolhone.secrets import redact
 
 @dataclass
 class Workspace:
+    """What every step is given."""
+
     store: Store
     on_accepted: Callable[[str], None] = lambda id: None
     """Called once a step has passed its checks and is about to spend."""
@@ -23,10 +25,11 @@ class Workspace:
 
     @classmethod
     def at(cls, root: str | Path | None) -> "Workspace":
+        """A workspace under a root, or in memory."""
         return cls(Store(None if root is None else Path(root)))
 
     def storable(self, source: Source) -> Source:
-        """Without secrets, and relative to the root so that a project can move."""
+        """A source without secrets, and relative to the root so that a project can move."""
         update: dict[str, object] = {}
         if source.kind == "dict" and redact(source.document) != source.document:
             update["document"] = None
@@ -35,6 +38,7 @@ class Workspace:
         return source.model_copy(update=update)
 
     def load(self, source: Source) -> Eval:
+        """Load an eval whose path may be relative to the root."""
         if source.path and self.store.root:
             source = source.model_copy(update={"path": str(self.store.root / source.path)})
         return load_eval(source)

@@ -1,13 +1,18 @@
 """evidence: what a proposer may see, whole or in pages."""
 
+from contextlib import suppress
+
 from toolhone.candidates.edits import BASELINE
+from toolhone.errors import RecordError
 from toolhone.evidence import pages
 from toolhone.evidence.gather import add_matched_words, gather
 from toolhone.evidence.model import Evidence
+from toolhone.loop.results.next_step import after_evidence
 from toolhone.loop.results.result import Next
 from toolhone.loop.results.state import require_baseline
 from toolhone.loop.results.summary import summarize
 from toolhone.loop.steps.status import status
+from toolhone.record import ledger
 from toolhone.record.history import History
 from toolhone.record.holder import holder
 from toolhone.record.store import Store
@@ -17,9 +22,8 @@ _PAGES_TO_READ = 3
 
 
 def evidence(store: Store, id: str) -> Evidence:
-    history = store.history(store.find(id))
-    require_baseline(history)
-    return gather(history)
+    """All of the evidence, for a proposer in Python."""
+    return gather(_shown_history(store, id))
 
 
 def evidence_page(
@@ -29,8 +33,8 @@ def evidence_page(
     cursor: str | None = None,
     candidate: str | None = None,
 ) -> Json:
-    history = store.history(store.find(id))
-    require_baseline(history)
+    """One page of the evidence, on every tool or on one, under the baseline or a candidate."""
+    history = _shown_history(store, id)
     key = history.catalog.keys([tool], "tool")[0] if tool else None
     found = gather(history, candidate or BASELINE)
     if found.regime == "search":
@@ -38,12 +42,12 @@ def evidence_page(
     page, result = pages.page(found, key, cursor), summarize(store, history)
     if holder(store.files, store.find(id)):
         result = status(store, id)
-    elif result.state == "ready" and result.next.tool == "optimize_evidence":
-        result.next = _after_evidence(history)
+    elif result.next.step == "evidence":
+        result.next = after_evidence(history)
         if page["next_cursor"] and "failures" in page and page["page"] < _PAGES_TO_READ:
             asked = {"id": id, "tool": tool, "candidate": candidate, "cursor": page["next_cursor"]}
             arguments = {name: value for name, value in asked.items() if value}
-            result.next = Next(tool="optimize_evidence", arguments=arguments, why="Read on.")
+            result.next = Next(step="evidence", arguments=arguments, why="Read on.")
     on = history.record.setup.measure.on
     return page | {
         "state": result.state,
@@ -53,11 +57,9 @@ def evidence_page(
     }
 
 
-def _after_evidence(history: History) -> Next:
-    setup, id = history.record.setup, {"id": history.record.id}
-    own = "write candidates in the form of `sample`, and send them to optimize_try"
-    suits = setup.proposer_model or setup.measure.on.regime in ("search", "retrieve")
-    if suits and all(round.proposed for round in history.record.rounds):
-        why = f"This has the built-in proposer write them. Or {own}."
-        return Next(tool="optimize_propose", arguments=id, why=why)
-    return Next(tool="optimize_try", arguments=id, why=f"Now {own} as `candidates`.")
+def _shown_history(store: Store, id: str) -> History:
+    history = store.history(store.find(id))
+    require_baseline(history)
+    with suppress(RecordError):  # where nothing can be written, nothing new can be started either
+        ledger.note_evidence(store, history)
+    return history

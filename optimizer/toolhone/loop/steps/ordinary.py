@@ -8,33 +8,39 @@ from pydantic import BaseModel
 from toolhone.candidates.edits import BASELINE
 from toolhone.candidates.live_catalog import read_catalog
 from toolhone.errors import InputError, RecordError
+from toolhone.inputs.cases import HELD_OUT
 from toolhone.inputs.catalog import Catalog
-from toolhone.inputs.evals import Source
+from toolhone.inputs.evals import Eval, Source
 from toolhone.inputs.spec import Metric
 from toolhone.loop.results.result import Answer, Next, State
 from toolhone.loop.results.summary import FAILURES_SHOWN, failure, spent
 from toolhone.loop.running import plans
 from toolhone.loop.running.budget import Meter
-from toolhone.loop.running.collect import Collection, seal
+from toolhone.loop.running.collect import Collection, can_go_on, seal
 from toolhone.loop.running.drift import verify
-from toolhone.loop.running.locking import holding
-from toolhone.loop.running.reading import reading
+from toolhone.loop.running.holdout import choose_holdout
+from toolhone.loop.running.locking import locked
+from toolhone.loop.running.reading import Reading, reading
+from toolhone.loop.running.step import pointing_to_resume
 from toolhone.loop.running.stored_env import env_to_store, stored_env
 from toolhone.loop.running.workspace import Workspace
-from toolhone.record import mirror
-from toolhone.record.formats import RunHeader
+from toolhone.record import ledger, mirror
+from toolhone.record.formats import RULES, RunHeader
 from toolhone.record.history import Run
 from toolhone.record.holder import holder, unread
-from toolhone.record.ledger import held_out_wordings
 from toolhone.record.store import HEADER, Store, id_of, run_folder
 from toolhone.values import Json
-from toolhone.verdict import split
+from toolhone.verdict.cautions import unrunnable_cases
 from toolhone.verdict.change import Change, compare_runs
 from toolhone.verdict.pairs import mean, passes, score
 from toolhone.verdict.statistics import Gain
 
+_AGAIN = "Run it again."
+
 
 class Compared(BaseModel):
+    """A run, against an earlier one."""
+
     run: str
     shared_cases: int
     gain: Gain
@@ -48,6 +54,8 @@ class Compared(BaseModel):
 
 
 class RunResult(Answer):
+    """The result of an ordinary run."""
+
     score: float | None = None
     cases: int | None = None
     failed: int | None = None
@@ -64,8 +72,11 @@ async def run_eval(
     dry_run: bool = False,
     sealed: bool = False,
 ) -> RunResult:
-    """`sealed` leaves out the cases that any open optimization holds out, and does not list
-    those that a new one would."""
+    """Score an eval once. `baseline` is a run to compare with, in place of the latest.
+
+    `sealed` leaves out the cases that any open optimization holds out, and does not list those
+    that a new one would.
+    """
     store, eval = workspace.store, workspace.load(source)
     spec, pinned = eval.spec, _pinned(baseline) if baseline else None
     for folder in store.runs(spec.name) if workspace.request else ():
@@ -73,64 +84,50 @@ async def run_eval(
         if workspace.request in (other and other.request, unread(store.files, folder)):
             return run_status(store, folder)
     read = reading(store, eval, await read_catalog(eval))
-    hidden = held_out_wordings(store)
+    hidden = ledger.held_out_wordings(store)
     cases = [case for case in read.cases if not sealed or case.wording not in hidden]
     if not cases:
         raise InputError("Open optimizations hold out every case. Finish them first.")
     warnings = list(read.warnings)
     if held := sum(case.wording in hidden for case in read.cases):
-        fate = "were not run" if sealed else "are shown here: keep this from its proposer"
+        fate = "were not run" if sealed else "are shown here, so they no longer prove your own text"
         warnings.append(f"{held} cases that an open optimization holds out {fate}.")
-    meter, trials = Meter.fresh(spec, read.catalog, cases), len(cases) * spec.trials
-    if dry_run:
-        next = Next(tool="eval_run", why="Nothing was spent. Repeat the call without dry_run.")
-        on, price = read.measure.on, meter.price(trials)
-        return RunResult(
-            id=None, state="ready", next=next, measured_on=on, warnings=warnings, price=price
-        )
-    meter.require(trials)
-    mirror.check_store(eval)
-    earlier = pinned or _latest(store, spec.name)
     if pinned and not {c.content_hash for c in pinned[0].cases} & {c.content_hash for c in cases}:
-        raise InputError(f"--baseline: {baseline} shares no case with this eval. Pin another run.")
+        raise InputError(f"baseline: {baseline} shares no case with this eval. Pin another run.")
     header = RunHeader(
         id=store.new_run_id(spec.name),
         eval=spec.name,
         optimization=None,
         role="run",
+        rules=RULES,
+        source=workspace.storable(source),
         measure=read.measure.model_copy(update={"case_count": len(cases)}),
         env=env_to_store(eval, env),
         arms={BASELINE: {}},
         metric=spec.optimize.metric,
-        unlisted=split.held_out(read.cases, spec.optimize.held_out, spec.optimize.seed)
-        if sealed
-        else [],
+        unlisted=_to_keep_unseen(store, read) if sealed else [],
+        compare_with=str(baseline.absolute()) if baseline else None,
     )
-    run, folder = Run(header, cases), run_folder(spec.name, header.id)
+    run = Run(header, cases)
+    if dry_run:
+        return _priced(run, eval, read.catalog, warnings)
+    return await _collected(workspace, run, eval, read.catalog, warnings, to_agent=sealed)
 
-    async def check() -> list[str]:
-        return (await verify(workspace, source, read.catalog, read.measure, "Run it again."))[1]
 
-    async with holding(workspace, folder, "run") as progress:
-        own_env = stored_env(header.env, eval)
-        collection = Collection(store, eval, own_env, read.catalog, cases, meter, progress)
-        # With a run to compare with, silence is a regression rather than a mistake in set-up.
-        silent = spec.optimize.allow_no_calls or earlier is not None
-        plan = plans.baseline_only(cases, spec.trials, silent)
-        await collection.collect(run, plan, lambda: workspace.on_accepted(header.id))
-        await seal(store, run, check)
-        change = earlier and compare_runs(*earlier, run, read.catalog, spec.optimize.metric)
-        result = _result(run, change, spec.optimize.metric, warnings)
-        if path := store.files.path(f"{folder}/report.html"):
-            from toolhone.report.html import run_page
-
-            page = run_page(run, read.catalog, spec.optimize.metric, change)
-            store.files.write(f"{folder}/report.html", page.encode())
-            result.reports = {"report.html": str(path)}
-        if spec.results.store:
-            runs = [f for f in store.runs(spec.name) if _is_ordinary(store, f)]
-            result.warnings += await mirror.upload(store.files, eval, runs, None)
-    return result
+async def resume_run(workspace: Workspace, folder: str, dry_run: bool = False) -> RunResult:
+    """Go on with an ordinary run that was cut short."""
+    store = workspace.store
+    run, catalog = store.run(folder), store.catalog(folder)
+    header = run.header
+    if header.status == "complete" or holder(store.files, folder):
+        return run_status(store, folder)
+    if header.source:
+        eval = (await verify(workspace, header.source, catalog, header.measure, _AGAIN))[0]
+    if not header.source or not (header.status == "collected" or can_go_on(run, eval)):
+        raise InputError(f"Run {header.id} cannot be resumed. {_AGAIN}").suggesting("run")
+    if dry_run:
+        return _priced(run, eval, catalog, [])
+    return await _collected(workspace, run, eval, catalog, [], bool(workspace.request))
 
 
 def run_status(store: Store, folder: str) -> RunResult:
@@ -142,29 +139,102 @@ def run_status(store: Store, folder: str) -> RunResult:
     header = run.header
     if header.status != "complete":
         state: State = "failed" if header.error else "interrupted"
-        next = Next(tool="eval_run", why="A run is never resumed. Run the eval again.")
+        next = Next(step="resume", arguments={"id": id}, why="This runs only the missing trials.")
+        if header.void or header.status == "drifted" or not header.source:
+            next = Next(step="run", why="This run cannot be resumed. Run the eval again.")
         return RunResult(id=id, state=state, next=next, error=header.error)
-    hidden = held_out_wordings(store)
+    hidden = ledger.held_out_wordings(store)
     run.cases = [case for case in run.cases if case.wording not in hidden]
     earlier = _latest(store, header.eval, before=header.started)
     change = earlier and compare_runs(*earlier, run, store.catalog(folder), header.metric)
     return _result(run, change, header.metric, [])
 
 
+def _to_keep_unseen(store: Store, read: Reading) -> list[str]:
+    """The cases that a new optimization would hold out."""
+    if all(case.tagged(HELD_OUT) for case in read.cases):
+        return [case.id for case in read.cases]
+    return choose_holdout(store, read.cases, read.eval.spec.optimize).ids
+
+
+def _meter(run: Run, eval: Eval, catalog: Catalog) -> tuple[Meter, int]:
+    """The run's meter, and the trials that it still needs."""
+    trials = max(0, len(run.cases) * eval.spec.trials - run.scored)
+    return Meter.fresh(eval.spec, catalog, run.cases).after([run]), trials
+
+
+def _priced(run: Run, eval: Eval, catalog: Catalog, warnings: list[str]) -> RunResult:
+    meter, trials = _meter(run, eval, catalog)
+    return RunResult(
+        id=None,
+        state="ready",
+        next=Next(step="run", why="Nothing was spent. Tell the user the price, then run it."),
+        measured_on=run.header.measure.on,
+        warnings=warnings,
+        price=meter.price(trials),
+    )
+
+
+async def _collected(
+    workspace: Workspace,
+    run: Run,
+    eval: Eval,
+    catalog: Catalog,
+    warnings: list[str],
+    to_agent: bool,
+) -> RunResult:
+    store, spec, header = workspace.store, eval.spec, run.header
+    folder, (meter, trials) = run_folder(spec.name, header.id), _meter(run, eval, catalog)
+    meter.require(trials)
+    mirror.check_store(eval)
+    pinned = header.compare_with
+    earlier = _pinned(Path(pinned)) if pinned else _latest(store, spec.name)
+
+    def begun() -> None:
+        ledger.note_run(store, header.id, run.listed_cases, to_agent)
+        workspace.on_accepted(header.id)
+
+    async def check() -> list[str]:
+        return (await verify(workspace, eval.source, catalog, header.measure, _AGAIN))[1]
+
+    async with locked(workspace, folder, "run") as progress:
+        env = stored_env(header.env, eval)
+        collection = Collection(store, eval, env, catalog, run.cases, meter, progress)
+        # With a run to compare with, silence is a regression rather than a mistake in set-up.
+        silent = spec.optimize.allow_no_calls or earlier is not None
+        with pointing_to_resume("Run", header.id, lambda: bool(run.trials)):
+            await collection.collect(
+                run, plans.baseline_only(run.cases, spec.trials, silent), begun
+            )
+            await seal(store, run, check)
+        change = earlier and compare_runs(*earlier, run, catalog, header.metric)
+        result = _result(run, change, header.metric, warnings)
+        if path := store.files.path(f"{folder}/report.html"):
+            from toolhone.report.html import run_page
+
+            page = run_page(run, catalog, header.metric, change)
+            store.files.write(f"{folder}/report.html", page.encode())
+            result.reports = {"report.html": str(path)}
+        if spec.results.store:
+            runs = [f for f in store.runs(spec.name) if _is_ordinary(store, f)]
+            result.warnings += await mirror.upload(store.files, eval, runs, None)
+    return result
+
+
 def _result(run: Run, change: Change | None, metric: Metric, warnings: list[str]) -> RunResult:
-    results = run.results(BASELINE)
-    failed = [case for case in run.cases if not passes(case, results[case.id])]
-    unlisted = set(run.header.unlisted)
+    results, unlisted = run.results(BASELINE), set(run.header.unlisted)
+    scored = [case for case in run.cases if case.id in results]
+    failed = [case for case in scored if not passes(case, results[case.id])]
     listed = [case for case in failed if case.id not in unlisted][:FAILURES_SHOWN]
     result = RunResult(
         id=run.header.id,
         state="finished",
-        next=Next(tool=None, why="Done. To improve the score, start an optimization."),
+        next=Next(step=None, why="Done. To improve the score, start an optimization."),
         measured_on=run.header.measure.on,
-        warnings=warnings,
+        warnings=[*warnings, *unrunnable_cases(run)],
         metric=metric,
-        score=float(mean([score(results[case.id], metric) for case in run.cases])),
-        cases=len(run.cases),
+        score=float(mean([score(results[case.id], metric) for case in scored])),
+        cases=len(scored),
         failed=len(failed),
         failures=[failure(case, results[case.id]) for case in listed],
         spent=spent(run.scored, run.usage),
@@ -202,12 +272,12 @@ def _latest(store: Store, eval: str, before: str = "9") -> tuple[Run, Catalog] |
 def _pinned(path: Path) -> tuple[Run, Catalog]:
     folder = path.parent if path.name == HEADER else path
     if not (folder / HEADER).is_file():
-        raise InputError(f"--baseline: there is no run at {path}. Give a folder with a {HEADER}.")
+        raise InputError(f"baseline: there is no run at {path}. Give a folder with a {HEADER}.")
     store = Store.of_folder(folder.resolve().parent)
     try:
         run, catalog = store.run(folder.resolve().name), store.catalog(folder.resolve().name)
     except RecordError as error:
-        raise InputError(f"--baseline: {error}") from None
+        raise InputError(f"baseline: {error}") from None
     if run.header.role != "run" or run.header.status != "complete":
-        raise InputError(f"--baseline: {path} is not a complete run of `toolhone run`.")
+        raise InputError(f"baseline: {path} is not a complete ordinary run.")
     return run, catalog

@@ -20,6 +20,7 @@ from toolhone.loop.steps.rounds import (
     run_round,
 )
 from toolhone.proposers.brief import Brief
+from toolhone.record import ledger
 from toolhone.record.formats import Proposal
 from toolhone.secrets import redact
 from toolhone.trials.trial import Usage
@@ -29,33 +30,41 @@ from toolhone.values import Json, digest
 async def propose(
     workspace: Workspace, id: str, draft_only: bool = False, dry_run: bool = False
 ) -> Result:
+    """Have the eval's proposer write candidates, and measure them unless a draft is wanted."""
     async with stepping(workspace, id, "propose", dry_run) as step:
-        history = step.history
-        require_open(history)
-        require_baseline(history)
-        if not history.room and not history.pending_round:
-            raise InputError("max_variants is used up. Finish the optimization.")
-        if dry_run:
-            return priced(step, 1, _proposal_usd(step))
-        if history.pending_round and not draft_only:
-            step.warnings.append("An incomplete round was run in full; nothing new was proposed.")
-            await run_round(step, history.pending_round)
-            draft = [candidate.model_dump() for candidate in history.record.rounds[-1].candidates]
-        else:
-            draft = await _draft(step, step.load() if draft_only else await affordable(step, 1))
-            if draft and not draft_only:
-                round = checked_round(history, draft)
-                round.proposed = True
-                await run_round(step, round)
-    result = summarize(workspace.store, history, step.warnings)
+        return await propose_step(step, draft_only, dry_run)
+
+
+async def propose_step(step: Step, draft_only: bool, dry_run: bool) -> Result:
+    """Take propose, or what is left of it, within a step that has the lock."""
+    history, id = step.history, {"id": step.history.record.id}
+    require_open(history)
+    require_baseline(history)
+    pending = None if draft_only else history.pending_round
+    if not history.room and not history.pending_round:
+        raise InputError("max_variants is used up. Finish the optimization.")
+    if dry_run:
+        return priced(step, pending) if pending else priced(step, 1, _proposal_usd(step))
+    if pending:
+        step.warnings.append("An incomplete round was resumed; nothing new was proposed.")
+        await run_round(step, pending)
+        draft = [candidate.model_dump() for candidate in pending.candidates]
+    else:
+        draft = await _draft(step, step.load() if draft_only else await affordable(step, 1))
+        if draft and not draft_only:
+            round = checked_round(history, draft)
+            round.proposed = True
+            await run_round(step, round)
+    await step.upload()
+    result = summarize(step.workspace.store, history, step.warnings)
     result.draft = draft if draft_only else None
     if not draft:
         why = "The proposer has nothing more to offer. Finish, or try candidates of your own."
-        result.next = Next(tool="optimize_finish", arguments={"id": id}, why=why)
+        result.next = Next(step="finish", arguments=id, why=why)
         result.warnings.insert(0, why)
     elif draft_only:
         why = "Nothing was run. Edit the draft if you like, and send it."
-        result.next = Next(tool="optimize_try", arguments={"id": id, "candidates": draft}, why=why)
+        result.next = Next(step="try", arguments=id | {"candidates": draft}, why=why)
     return result
 
 
@@ -74,10 +83,10 @@ async def _draft(step: Step, eval: Eval) -> list[Json]:
     history, spec = step.history, eval.spec
     record = history.record
     options = digest(redact(spec.proposer.model_dump()))
-    own = Proposal(after_rounds=len(record.rounds), proposer=options)
+    proposal = Proposal(after_rounds=len(record.rounds), proposer=options)
     for earlier in record.proposals:
         if earlier.candidates and (earlier.after_rounds, earlier.proposer) == (
-            own.after_rounds,
+            proposal.after_rounds,
             options,
         ):
             step.warnings += earlier.warnings
@@ -85,27 +94,28 @@ async def _draft(step: Step, eval: Eval) -> list[Json]:
 
     def afford(usd: float | None) -> None:
         Meter.of(history, spec).require(0, usd)
-        if not any(own is stored for stored in record.proposals):
-            record.proposals.append(own)
+        if not any(proposal is stored for stored in record.proposals):
+            record.proposals.append(proposal)
         step.workspace.on_accepted(record.id)
 
     def spend(usage: Usage) -> None:
-        own.usage = Usage.from_json(own.usage).plus(usage)._asdict()
+        proposal.usage = Usage.from_json(proposal.usage).plus(usage)._asdict()
         step.save()
 
+    ledger.note_evidence(step.workspace.store, history)
     brief = Brief(
-        gather(history), rules_of(history), spec.ranking, afford, spend, own.warnings.append
+        gather(history), rules_of(history), spec.ranking, afford, spend, proposal.warnings.append
     )
     if not isinstance(spec.proposer, LlmProposer):
         step.workspace.on_accepted(record.id)
     try:
-        own.candidates = redact(await proposers.propose(spec.proposer, brief))
+        proposal.candidates = redact(await proposers.propose(spec.proposer, brief))
     except ToolhoneError as error:
-        own.error = redact(str(error))
+        proposal.error = redact(str(error))
         raise
     finally:
-        if any(own is stored for stored in record.proposals):
+        if any(proposal is stored for stored in record.proposals):
             step.save()
-    step.warnings += own.warnings
-    step.eval = None if own.usage else step.eval  # a model may have taken minutes
-    return own.candidates
+    step.warnings += proposal.warnings
+    step.eval = None if proposal.usage else step.eval  # a model may have taken minutes
+    return proposal.candidates

@@ -11,7 +11,7 @@ from toolhone.inputs.evals import Eval
 from toolhone.loop.results.result import Result
 from toolhone.loop.results.state import require_baseline
 from toolhone.loop.results.summary import summarize
-from toolhone.loop.running import plans
+from toolhone.loop.running import racing
 from toolhone.loop.running.budget import Meter
 from toolhone.loop.running.stages import catch_up, opening_trials, race
 from toolhone.loop.running.step import Step, stepping
@@ -24,10 +24,11 @@ from toolhone.values import digest
 async def try_candidates(
     workspace: Workspace, id: str, sent: Any = None, retry: bool = False, dry_run: bool = False
 ) -> Result:
+    """Check some candidates and measure them. `retry` runs an incomplete round again, in full."""
     if retry == (sent is not None):
         raise InputError("Give either candidates, or retry to run an incomplete round in full.")
     async with stepping(workspace, id, "try", dry_run) as step:
-        history = step.history
+        history, step.afresh = step.history, retry
         require_open(history)
         round = history.pending_round if retry else _same_round(history, sent)
         if round and history.complete(round) and (workspace.request or step.settled):
@@ -39,18 +40,20 @@ async def try_candidates(
             if not retry and (not round or history.complete(round)):
                 round = checked_round(history, sent)
             if dry_run:
-                return priced(step, len(round.candidates) if round else 0)
+                return priced(step, round)
             await (run_round(step, round) if round else catch_up(step))
     return summarize(workspace.store, history, step.warnings)
 
 
 def rules_of(history: History) -> Rules:
+    """What the next round's candidates must keep to."""
     setup = history.record.setup
     earlier, room = [*history.tried, *history.waiting], history.room - len(history.waiting)
     return Rules(history.catalog, setup.editable, earlier, room, setup.measure.on.client)
 
 
 def require_open(history: History) -> None:
+    """Refuse a round after finish."""
     if history.record.finish:
         raise InputError(
             f"Optimization {history.record.id} is finished, and takes no more rounds. "
@@ -68,35 +71,47 @@ def _same_round(history: History, sent: Any) -> Round | None:
 
 
 def checked_round(history: History, sent: Any) -> Round:
+    """A new round of the candidates that were sent, if they pass the check."""
     require_baseline(history)
     candidates: Sequence[Candidate] = check_candidates(sent, rules_of(history))
     warnings = [w for c in candidates for w in candidate_warnings(c, history.catalog, history.seen)]
     return Round(candidates=list(candidates), warnings=warnings)
 
 
-async def affordable(step: Step, candidates: int) -> Eval:
-    """The eval, if it is unchanged and its limits cover a round."""
+async def affordable(step: Step, candidates: Round | int) -> Eval:
+    """The eval, if it is unchanged and its limits cover a round, or one of so many candidates."""
     eval, history = await step.verified(), step.history
-    trials = opening_trials(history) + plans.round_size(history, candidates)[0]
+    trials = opening_trials(history, step) + _trials_left(step, candidates)[0]
     Meter.of(history, eval.spec).require(trials)
     return eval
 
 
 async def run_round(step: Step, round: Round) -> None:
-    await affordable(step, len(round.candidates))
+    """Run a round, or the rest of it, after anything that start left undone."""
+    await affordable(step, round)
     await catch_up(step)
     if not step.history.complete(round):
         await race(step, round)
 
 
-def priced(step: Step, candidates: int, proposal_usd: float | None = 0) -> Result:
-    history, opening = step.history, opening_trials(step.history)
-    least, most = plans.round_size(history, candidates) if candidates else (0, 0)
+def priced(step: Step, candidates: Round | int | None, proposal_usd: float | None = 0) -> Result:
+    """The result of a dry run of a round, or of one of so many candidates."""
+    history, opening = step.history, opening_trials(step.history, step)
+    least, most = _trials_left(step, candidates) if candidates else (0, 0)
     meter = Meter.of(history, step.load().spec)
     result = summarize(step.workspace.store, history)
-    result.price = meter.price(opening + least, opening + most, proposal_usd or 0)
+    probe = racing.probe_size(history) if least else 0
+    result.price = meter.price(opening + least + probe, opening + most + probe, proposal_usd or 0)
     if proposal_usd is None:
         result.warnings.append("The proposer's price is not known, and is left out.")
     if shortfall := meter.shortfall(opening + least):
         result.warnings.append(f"{shortfall}.")
     return result
+
+
+def _trials_left(step: Step, round: Round | int) -> tuple[int, int]:
+    """The fewest and the most trials that a round still needs."""
+    if isinstance(round, int):
+        return racing.round_size(step.history, round)
+    least, most = racing.round_size(step.history, len(round.candidates))
+    return step.trials_left(round, least), step.trials_left(round, most)

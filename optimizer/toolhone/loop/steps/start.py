@@ -18,26 +18,30 @@ from toolhone.loop.results.result import Cases, Next, Result
 from toolhone.loop.results.state import stored_position
 from toolhone.loop.results.summary import running, summarize
 from toolhone.loop.running.budget import Meter
-from toolhone.loop.running.locking import holding
+from toolhone.loop.running.holdout import choose_holdout
+from toolhone.loop.running.locking import locked
 from toolhone.loop.running.reading import Reading, as_written, reading
 from toolhone.loop.running.stages import catch_up, opening_trials
-from toolhone.loop.running.step import Step, stepping
+from toolhone.loop.running.step import Step, families_to_store, stepping
 from toolhone.loop.running.stored_env import env_to_store, stored_env
 from toolhone.loop.running.workspace import Workspace
 from toolhone.record import mirror
-from toolhone.record.formats import Record, Setup, Stage
+from toolhone.record.formats import RULES, Record, Setup, Stage
 from toolhone.record.history import History
 from toolhone.record.holder import holder
 from toolhone.record.ledger import opened_cases
 from toolhone.record.store import Store, new_id, optimization_folder
 from toolhone.values import digest
-from toolhone.verdict import split
-from toolhone.verdict.standings import standings
+from toolhone.verdict.recommendation import Verdict, decide
+from toolhone.verdict.standings import Standing, standings
+
+_WORKED_OUT = {"warnings", "held_out", "families", "opened", "first_release_cases"}
+"""Parts of a setup that may come out otherwise when the same start is repeated."""
 
 
 @dataclass(frozen=True)
 class StartOptions:
-    """Each one that is given overrides the eval's."""
+    """What start may be given. Each one that is given overrides the eval's."""
 
     editable: Sequence[str] | None = None
     metric: str | None = None
@@ -57,6 +61,7 @@ async def start(
     options: StartOptions | None = None,
     dry_run: bool = False,
 ) -> Result:
+    """Store a new optimization and run its baseline. A start that was cut short is resumed."""
     store, options = workspace.store, options or StartOptions()
     if source is None and options.from_id:
         source, options = _as_before(store.record(store.find(options.from_id)).setup, options)
@@ -77,7 +82,7 @@ async def start(
         id = history.record.id
         workspace.unstored[id] = source
         folder = optimization_folder(history.record.eval, id)
-        async with holding(workspace, folder, "start") as progress:
+        async with locked(workspace, folder, "start") as progress:
             store.create(history.record, history.catalog, history.cases)
             step = Step(workspace, history, progress, eval=eval)
             await catch_up(step)
@@ -91,7 +96,7 @@ async def start(
         if not workspace.request or not (other := holder(store.files, store.find(id))):
             raise
         return running(store.record(store.find(id)), other)
-    again = f"This goes on with {id}, which has the same setup; no complete run was repeated."
+    again = f"This goes on with {id}, which has the same setup; no trial was repeated."
     return summarize(store, step.history, [again, *step.warnings])
 
 
@@ -105,57 +110,58 @@ def _as_before(setup: Setup, options: StartOptions) -> tuple[Source, StartOption
 def _planned(workspace: Workspace, source: Source, read: Reading, options: StartOptions) -> History:
     spec, catalog = read.eval.spec, read.catalog
     given = {k: v for k, v in vars(options).items() if k in Optimize.model_fields and v is not None}
-    own = validated(Optimize, spec.optimize.model_dump() | given, "start")
-    editable = (
-        list(catalog.by_key) if own.editable is None else catalog.keys(own.editable, "editable")
-    )
+    chosen = validated(Optimize, spec.optimize.model_dump() | given, "start")
+    editable = list(catalog.by_key)
+    if chosen.editable is not None:
+        editable = catalog.keys(chosen.editable, "editable")
     if not editable:
         raise InputError("editable: name at least one tool, or leave it out for all.")
     check_ignore_drift(read.eval, catalog)
     store = workspace.store
     earlier = store.history(store.find(options.from_id)) if options.from_id else None
-    opened = opened_cases(store, store.find(earlier.record.id)) if earlier else []
-    known = {case.wording for case in opened}
-    held_out = split.held_out(read.cases, own.held_out, own.seed, known)
-    if len(held_out) == len(read.cases):
-        raise InputError("Every case is held out. Remove the held-out tag from most of them.")
-    rules = Rules(catalog, editable, client=spec.client.type)
-    carried, left = _carried(earlier, rules, max(1, own.max_variants - 1)) if earlier else ([], [])
-    if own.held_out and not held_out:
-        left.append(
-            f"No case is held out. That takes {split.FEWEST_TO_SPLIT} or more, with enough that "
-            "no earlier optimization opened. Add new cases to reach apply."
-        )
+    opened = opened_cases(store, store.find(earlier.record.id)) if earlier else None
+    holdout = choose_holdout(store, read.cases, chosen, opened)
+    rules, room = Rules(catalog, editable, client=spec.client.type), max(1, chosen.max_variants - 1)
+    carried, left = _carried(earlier, rules, room) if earlier else ([], [])
     model = spec.proposer.model if isinstance(spec.proposer, LlmProposer) else None
     setup = Setup(
-        **own.model_dump(exclude={"editable", "held_out"}),
+        **chosen.model_dump(exclude={"editable", "held_out"}),
         source=workspace.storable(source),
         measure=read.measure,
         editable=editable,
-        held_out_share=own.held_out,
-        held_out=held_out,
+        held_out_share=chosen.held_out,
+        held_out=holdout.ids,
+        families=families_to_store(read.cases, holdout.families),
+        opened=holdout.opened,
         env=env_to_store(read.eval, options.env),
         base_text=read.eval.base_text,
         proposer_model=as_written({"model": model}, read.eval.written.get("proposer"))["model"],
         overrides=given,
         carried_from=options.from_id,
         carried=carried,
-        warnings=[*read.warnings, *left],
+        warnings=[*read.warnings, *holdout.warnings, *left],
     )
-    history = History(Record(id=new_id(), eval=spec.name, setup=setup), catalog, read.cases, {})
+    history = History(
+        Record(id=new_id(), eval=spec.name, rules=RULES, setup=setup), catalog, read.cases, {}
+    )
     if not any(case.tagged(PROTECTED) for case in history.seen):
         history.record.grouping = Stage()
     return history
 
 
 def _carried(earlier: History, rules: Rules, most: int) -> tuple[list[Candidate], list[str]]:
-    """The best `most` earlier candidates, and a warning for each that no longer fits."""
+    """The best `most` earlier candidates that have a chance, and a warning for each other."""
+    verdict = decide(earlier) if earlier.has_verdict else None
     ranked = sorted(
         standings(earlier), key=lambda s: (s.status != "allowed", -(s.seen.net if s.seen else 0))
     )
     carried: list[Candidate] = []
     warnings = []
-    for candidate in (own.candidate for own in ranked):
+    for entry in ranked:
+        candidate = entry.candidate
+        if reason := _without_a_chance(entry, verdict):
+            warnings.append(f'"{candidate.id}" was not carried over: {reason}.')
+            continue
         try:
             room = most - len(carried)
             carried += check_candidates(
@@ -166,16 +172,27 @@ def _carried(earlier: History, rules: Rules, most: int) -> tuple[list[Candidate]
     return carried, warnings
 
 
+def _without_a_chance(entry: Standing, verdict: Verdict | None) -> str:
+    """Why trying a candidate again would be a waste. Empty if it would not."""
+    if entry.does_harm:
+        return entry.why
+    if entry.seen and entry.seen.surplus <= 0:
+        return "it gained nothing"
+    if verdict and verdict.harm and verdict.winner and verdict.winner.candidate == entry.candidate:
+        return "it did harm on the held-out cases"
+    return ""
+
+
 def _priced(history: History, meter: Meter, trials: int) -> Result:
     setup, shortfall = history.record.setup, meter.shortfall(trials)
-    why = "Nothing was spent. Tell the user the price, then repeat the call without dry_run."
+    why = "Nothing was spent. Tell the user the price, then take the step."
     return Result(
         id=None,
         eval=history.record.eval,
         state="ready",
-        next=Next(tool="optimize_start", why=why),
+        next=Next(step="start", why=why),
         measured_on=setup.measure.on,
-        warnings=[*setup.warnings, *[f"{shortfall}."] * bool(shortfall)],
+        warnings=[*setup.warnings, f"{shortfall}."] if shortfall else setup.warnings,
         metric=setup.metric,
         cases=Cases(seen=len(history.seen), held_out=len(history.held_out)),
         price=meter.price(trials),
@@ -213,7 +230,7 @@ def _cut_short(store: Store, record: Record) -> bool:
 
 
 def _identity(setup: Setup) -> str:
-    return digest(setup.model_dump(mode="json", exclude={"warnings"}))
+    return digest(setup.model_dump(mode="json", exclude=_WORKED_OUT))
 
 
 def _tools(catalog: Catalog) -> str:

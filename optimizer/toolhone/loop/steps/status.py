@@ -5,7 +5,7 @@ import anyio.to_thread
 
 from toolhone.errors import InputError, RecordError
 from toolhone.loop.results.result import Result
-from toolhone.loop.results.state import has_verdict, stored_position
+from toolhone.loop.results.state import stored_position
 from toolhone.loop.results.summary import running, summarize
 from toolhone.loop.steps.ordinary import run_status
 from toolhone.record.holder import ask_to_cancel, holder
@@ -19,6 +19,7 @@ _LISTED = 50
 
 
 def status(store: Store, id: str) -> Result:
+    """An optimization's progress or result."""
     folder = store.find(id)
     if other := holder(store.files, folder):
         return running(store.record(folder), other)
@@ -26,7 +27,7 @@ def status(store: Store, id: str) -> Result:
 
 
 def optimizations(store: Store) -> list[Json]:
-    """The latest ones first. A damaged one is named, and the rest still show."""
+    """The optimizations at hand, the latest first. A damaged one is named."""
     rows = []
     for folder in sorted(store.optimizations(), key=id_of)[::-1][:_LISTED]:
         eval, _, id = folder.split("/")
@@ -41,22 +42,25 @@ def optimizations(store: Store) -> list[Json]:
 
 
 def status_json(store: Store, id: str) -> Json:
-    """For an optimization or an ordinary run."""
+    """The status of an optimization or an ordinary run."""
     folder = store.ordinary_run(id)
     return (run_status(store, folder) if folder else status(store, id)).to_json()
 
 
 def folder_of(store: Store, id: str) -> str:
+    """The folder of an optimization or an ordinary run."""
     return store.ordinary_run(id) or store.find(id)
 
 
 def measured_on(store: Store, id: str) -> Json:
+    """What an optimization or an ordinary run is measured on."""
     folder = store.ordinary_run(id)
-    own = store.header(folder) if folder else store.record(store.find(id)).setup
-    return own.measure.on.model_dump()
+    stored = store.header(folder) if folder else store.record(store.find(id)).setup
+    return stored.measure.on.model_dump()
 
 
 async def cancel(store: Store, id: str) -> Json:
+    """Stop the step that is running, and return the status after it."""
     folder = folder_of(store, id)
     if other := holder(store.files, folder):
         ask_to_cancel(store.files, folder, other)
@@ -64,12 +68,14 @@ async def cancel(store: Store, id: str) -> Json:
             while holder(store.files, folder):
                 await anyio.sleep(0.05)
     result = await anyio.to_thread.run_sync(status_json, store, id)
-    result["warnings"] += [] if other else ["No step was running."]
+    if not other:
+        result["warnings"].append("No step was running.")
     return result
 
 
 def report(store: Store, id: str, name: str) -> str:
+    """The text of one of a finished optimization's reports."""
     history = store.history(store.find(id))
-    if not has_verdict(history):
+    if not history.has_verdict:
         raise InputError(f"Optimization {id} has no report until it is finished.")
     return render(name, history, decide(history))

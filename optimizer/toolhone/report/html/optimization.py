@@ -34,12 +34,13 @@ class Entry(NamedTuple):
 
 
 def optimization_page(history: History, verdict: Verdict) -> str:
-    entries = [_entry(history, own, own is verdict.winner) for own in verdict.standings]
+    """The whole page."""
+    entries = [_entry(history, each, each is verdict.winner) for each in verdict.standings]
     charted = [
         verdict.measured,
         verdict.overall,
-        *(own.seen for own in verdict.standings),
-        *(own.comparison for own in verdict.confirmations),
+        *(standing.seen for standing in verdict.standings),
+        *(confirmed.comparison for confirmed in verdict.confirmations),
     ]
     return render(
         "optimization.html",
@@ -49,7 +50,7 @@ def optimization_page(history: History, verdict: Verdict) -> str:
         findings=diagnose(history, verdict),
         entries=entries,
         winner=next((entry for entry in entries if entry.won), None),
-        scale=Scale.around(own.gain for own in charted if own),
+        scale=Scale.around(comparison.gain for comparison in charted if comparison),
         spending=_spending(history),
         **(
             _outcome(history, verdict, verdict.measured, verdict.overall)
@@ -59,17 +60,17 @@ def optimization_page(history: History, verdict: Verdict) -> str:
     )
 
 
-def _entry(history: History, own: Standing, won: bool) -> Entry:
-    changes = edits(history.catalog, own.candidate.tools)
+def _entry(history: History, standing: Standing, won: bool) -> Entry:
+    changes = edits(history.catalog, standing.candidate.tools)
     tools = list(dict.fromkeys(edit.tool for edit in changes))
     shown = set(tools if won else tools[:_LOSER_TOOLS_SHOWN])
     return Entry(
-        standing=own,
+        standing=standing,
         won=won,
-        tokens=added_tokens(history.catalog, own.candidate),
+        tokens=added_tokens(history.catalog, standing.candidate),
         diffs=diffs.by_tool([edit for edit in changes if edit.tool in shown]),
         tools_edited=len(tools),
-        broken=cases.broken(own.seen) if own.seen else None,
+        broken=cases.broken(standing.seen) if standing.seen else None,
     )
 
 
@@ -82,8 +83,8 @@ def _outcome(
         "fixed": cases.fixed(overall, held_out),
         "broken": cases.broken(overall, held_out),
         "broken_again": [
-            cases.broken(own.comparison, set(own.confirmation.held_out))
-            for own in verdict.confirmations
+            cases.broken(confirmed.comparison, set(confirmed.confirmation.held_out))
+            for confirmed in verdict.confirmations
         ],
     }
 
@@ -91,11 +92,11 @@ def _outcome(
 def _baseline(history: History) -> dict[str, object]:
     """With no winner the held-out cases stay unopened, so this shows the seen ones only."""
     trials, metric = baseline_run(history).results(BASELINE), history.record.setup.metric
-    results = [(case, trials[case.id]) for case in history.seen]
+    results = [(case, trials[case.id]) for case in history.runnable]
     return {
         "confusion": confusion(Routing(results)),
         "failing": cases.failing(results),
-        "score": float(mean([score(own, metric) for _, own in results])),
+        "score": float(mean([score(ran, metric) for _, ran in results])),
     }
 
 
@@ -107,5 +108,5 @@ def _spending(history: History) -> dict[str, str]:
         role: cost(sum(run.scored for run in runs), total_usage(run.usage for run in runs))
         for role, runs in by_role.items()
     }
-    proposing = total_usage(Usage.from_json(own.usage) for own in history.record.proposals)
+    proposing = total_usage(Usage.from_json(each.usage) for each in history.record.proposals)
     return spent | ({"proposer": cost(0, proposing)} if proposing.requests else {})

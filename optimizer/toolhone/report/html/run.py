@@ -16,9 +16,12 @@ from toolhone.verdict.statistics import ALPHA
 
 
 def run_page(run: Run, catalog: Catalog, metric: Metric, change: Change | None) -> str:
-    trials = run.results(BASELINE)
-    results = [(case, trials[case.id]) for case in run.cases]
+    """The page. It lists no case that the run keeps unlisted."""
+    trials, unlisted = run.results(BASELINE), set(run.header.unlisted)
+    results = [(case, trials[case.id]) for case in run.cases if case.id in trials]
+    listable = [result for result in results if result[0].id not in unlisted]
     shared = change.comparison if change and change.comparison.pairs else None
+    changed = shared and shared.on([p for p in shared.pairs if p.case.id not in unlisted])
     return render(
         "run.html",
         run=run,
@@ -27,12 +30,12 @@ def run_page(run: Run, catalog: Catalog, metric: Metric, change: Change | None) 
         change=change,
         shared=shared,
         outcome=_outcome(change) if change and shared else None,
-        score=float(mean([score(own, metric) for _, own in results])),
+        score=float(mean([score(ran, metric) for _, ran in results])),
         scale=Scale.around([shared.gain] if shared else []),
-        confusion=confusion(*routings(shared)) if shared else confusion(Routing(results)),
-        broken=shared and cases.broken(shared),
-        fixed=shared and cases.fixed(shared),
-        failing=cases.failing(results),
+        confusion=confusion(*routings(changed)) if changed else confusion(Routing(listable)),
+        broken=changed and cases.broken(changed),
+        fixed=changed and cases.fixed(changed),
+        failing=cases.failing(listable),
     )
 
 

@@ -1,0 +1,61 @@
+"""Which step to take next, and why. The front doors put it into their own words."""
+
+from toolhone.loop.results.result import Next
+from toolhone.loop.results.state import Position
+from toolhone.record.formats import Confirmation, Finish, Round
+from toolhone.record.history import History
+from toolhone.verdict.standings import Standing
+from toolhone.verdict.statistics import ALPHA
+
+
+def next_step(history: History, at: Position, leading: Standing | None, tried: int) -> Next:
+    """For an optimization that no process holds. `leading` is the candidate that would win."""
+    id = {"id": history.record.id}
+    if at.state in ("interrupted", "failed"):
+        return Next(step="resume", arguments=id, why=_why_resume(at))
+    if at.state == "finished":
+        why = "Done. Tell the user the recommendation and why; only apply means that it is proved."
+        return Next(step=None, why=why)
+    if history.record.finish:
+        why = "The ruling has let a candidate through. This tests it on the held-out cases."
+        return Next(step="finish", arguments=id, why=why)
+    if not history.room:
+        return Next(step="finish", arguments=id, why="max_variants is used up.")
+    if leading and leading.seen and leading.seen.p <= ALPHA / tried:
+        why = (
+            f'"{leading.candidate.id}" leads clearly on the seen cases. Finish tests and '
+            "guards it once on the held-out ones. If it is near a limit, mend that first."
+        )
+        return Next(step="finish", arguments=id, why=why)
+    why = "See what failed, and then write candidates."
+    if tried:
+        lead = "The lead is small" if leading else "No candidate is both allowed and better"
+        why = f"{lead}; see each one's `why`. Read what it harmed, then try again or finish."
+    return Next(step="evidence", arguments=id, why=why)
+
+
+def after_evidence(history: History) -> Next:
+    """Who should write the candidates: the built-in proposer, where it suits, or the reader."""
+    setup, id = history.record.setup, {"id": history.record.id}
+    by_hand = "write candidates in the form of `sample`, and try them"
+    suits = setup.proposer_model or setup.measure.on.regime in ("search", "retrieve")
+    if suits and all(round.proposed for round in history.record.rounds):
+        why = f"This has the built-in proposer write them. Or {by_hand}."
+        return Next(step="propose", arguments=id, why=why)
+    return Next(step="try", arguments=id, why=f"Now {by_hand}.")
+
+
+def _why_resume(at: Position) -> str:
+    match at.unfinished:
+        case None:
+            return "The proposer failed. This asks it again."
+        case Confirmation():
+            what, otherwise = "confirmation", " To drop it, finish without confirming."
+        case Finish():
+            what, otherwise = "finish", ""
+        case Round():
+            what, otherwise = "round", " To give it up, try other candidates or finish."
+        case _:
+            what, otherwise = "start", ""
+    first = " First mend the cause in `error`." if at.error else ""
+    return f"The {what} is incomplete.{first} This runs only the missing trials.{otherwise}"

@@ -1,0 +1,132 @@
+"""The plan of a round: screen the candidates, run the best in full, and watch for a shift."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+from toolhone.candidates.edits import BASELINE, Candidate
+from toolhone.loop.running.plans import Plan, Shortfall, Wanted, afforded, ids, jobs, rechecks
+from toolhone.record.history import History, Run
+from toolhone.trials.trial import Job
+from toolhone.verdict import shift
+from toolhone.verdict.comparison import Comparison
+from toolhone.verdict.standings import Standing, failing, racing_score, standing, standings
+
+_LOOKS_WORSE = Fraction(1, 8)
+
+
+def round_size(history: History, candidates: int) -> tuple[int, int]:
+    """The fewest and the most trials that a round plans, probes and rechecks aside."""
+    full = len(history.runnable) * history.record.setup.measure.trials
+    if not _races(history, candidates, _incumbents(history)):
+        return full * candidates, full * candidates
+    screen = len(failing(history)) * candidates
+    return screen + full, screen + full * candidates
+
+
+def probe_size(history: History) -> int:
+    """The trials that a round spends on looking for a shift, where the limits leave room."""
+    return len(shift.probe_order(history)[: shift.FIRST_PROBE])
+
+
+def race(history: History, candidates: Sequence[Candidate]) -> Plan:
+    """Screen each candidate once on the cases that the baseline fails, then run the best in full.
+
+    Screening trials were chosen by the baseline's results, so they rank and do nothing else.
+    """
+    return _Race(history, candidates).next
+
+
+class _Race:
+    """Holds only what earlier runs have settled. All that changes is read from the run."""
+
+    def __init__(self, history: History, candidates: Sequence[Candidate]) -> None:
+        self._history, self._candidates = history, candidates
+        self._incumbents = _incumbents(history)
+        self._racing = _races(history, len(candidates), self._incumbents)
+        self._screened = failing(history) if self._racing else []
+        self._probed = shift.probe_order(history)[: shift.WIDER_PROBE]
+
+    def next(self, run: Run, shortfall: Shortfall) -> Wanted:
+        if due := run.missing(self._opening(run)):
+            return Wanted(due)
+        hopes = {
+            c.id: racing_score(self._history, self._screen_of(c, run), self._screened)
+            for c in self._candidates
+        }
+        # After a shift, what an earlier candidate scored is no measure for these.
+        baseline = shift.baseline_for(self._history, run).header.id
+        ahead = [entry for entry in self._incumbents if entry.baseline == baseline]
+        stopped = {}
+        for candidate in sorted(self._candidates, key=lambda c: -hopes[c.id]):
+            due = run.missing(self._in_full(candidate.id))
+            if due and not run.results(candidate.id):
+                scores = {
+                    s.candidate.id: racing_score(self._history, s, self._screened) for s in ahead
+                }
+                best = max(scores, key=scores.__getitem__, default=None)
+                if best and scores[best] >= hopes[candidate.id]:
+                    why = f'on the cases that the baseline fails, it did not beat "{best}"'
+                    stopped[candidate.id] = why
+                    continue
+                if reason := shortfall(len(due)):
+                    stopped[candidate.id] = reason
+                    continue
+            if due:
+                return Wanted(due)
+            result = standing(self._history, candidate, run)
+            if due := self._checks(run, candidate.id, result.seen, shortfall):
+                return Wanted(due)
+            if result.sets_the_pace:
+                ahead.append(result)
+        return Wanted(self._against_shift(run, shortfall, alarmed=False), stopped=stopped)
+
+    def _opening(self, run: Run) -> list[Job]:
+        """What runs whatever the results: the screen or every candidate, and a baseline begun."""
+        due = self._in_full(BASELINE) if run.results(BASELINE) else []
+        for candidate in self._candidates:
+            if self._racing:
+                due += jobs(ids(self._screened), [candidate.id], 1, "screen")
+            else:
+                due += self._in_full(candidate.id)
+        return due
+
+    def _screen_of(self, candidate: Candidate, run: Run) -> Standing:
+        return Standing(candidate, "pending", screen=run.results(candidate.id, "screen"))
+
+    def _in_full(self, arm: str) -> list[Job]:
+        return jobs(ids(self._history.runnable), [arm], self._history.record.setup.measure.trials)
+
+    def _checks(
+        self, run: Run, arm: str, seen: Comparison | None, shortfall: Shortfall
+    ) -> list[Job]:
+        """What follows a candidate's full run: the look for a shift, and then the rechecks."""
+        if seen is None:
+            return []
+        due = rechecks(run, arm, seen)
+        alarmed = bool(self._probed) and (bool(seen.objections) or seen.p_worse <= _LOOKS_WORSE)
+        first = self._against_shift(run, shortfall, alarmed, keep_room_for=len(due))
+        return first or afforded(due, shortfall, "the guard's rechecks")
+
+    def _against_shift(
+        self, run: Run, shortfall: Shortfall, alarmed: bool, keep_room_for: int = 0
+    ) -> list[Job]:
+        """A small probe; a wider one if that or a candidate's result is odd; then a baseline."""
+        cases = self._probed[: shift.FIRST_PROBE]
+        due = run.missing(jobs(ids(cases), [BASELINE], 1, "probe"))
+        if not due and (alarmed or shift.probe(self._history, run, cases).is_suspicious):
+            due = run.missing(jobs(ids(self._probed), [BASELINE], 1, "probe"))
+        if due and not shortfall(len(due) + keep_room_for):
+            return due
+        if shift.probe(self._history, run, self._probed).shows_shift:
+            purpose = "a new baseline, since the client has shifted"
+            return afforded(run.missing(self._in_full(BASELINE)), shortfall, purpose)
+        return []
+
+
+def _incumbents(history: History) -> list[Standing]:
+    return [entry for entry in standings(history) if entry.sets_the_pace]
+
+
+def _races(history: History, candidates: int, incumbents: Sequence[Standing]) -> bool:
+    """A lone first candidate has nothing to be ranked against, so it runs in full at once."""
+    return history.record.setup.race and (candidates > 1 or bool(incumbents))

@@ -1,0 +1,108 @@
+"""Step 5: the one judge of a winner's looks, whether made by finish or by a confirmation.
+
+Each look adds its fresh cases to the same test. It may use four fifths of what is left of the
+winner's 0.025, so there is always some left. It is charged only for its real chance of a fluke,
+which is nothing where the cases are too few to prove anything.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Literal
+
+from toolhone.record.formats import Confirmation, Look
+from toolhone.record.history import History
+from toolhone.verdict.comparison import Comparison, compare, figures
+from toolhone.verdict.pairs import Pair, by_family, paired
+from toolhone.verdict.statistics import ALPHA
+
+Basis = Literal["held-out", "reused", "in-sample"]
+
+_SHARE_OF_WHAT_IS_LEFT = Fraction(4, 5)
+FIRST_LEVEL = ALPHA * _SHARE_OF_WHAT_IS_LEFT
+FEWEST_TO_PROVE = 6
+"""Fewer families cannot reach `FIRST_LEVEL`, even if every one of them gains."""
+
+
+@dataclass(frozen=True)
+class Confirmed:
+    """A complete confirmation, and its comparison on every case that it ran."""
+
+    confirmation: Confirmation
+    comparison: Comparison
+
+    @property
+    def failure(self) -> str:
+        """Why it does not confirm the winner. Empty if it does."""
+        if objections := self.comparison.objections:
+            return "; ".join(objections)
+        return "" if self.comparison.p <= ALPHA else f"it shows {figures(self.comparison)}"
+
+
+@dataclass(frozen=True)
+class Looks:
+    """What all of a winner's looks show together."""
+
+    overall: Comparison
+    """Every case that has been run, each once."""
+    measured: Comparison
+    """Where the gain comes from; `basis` says which cases those are."""
+    basis: Basis
+    proved: bool
+    level: Fraction
+    """What the p of the fresh cases was last held to."""
+    level_spent: Fraction
+    """How much of the winner's 0.025 these looks have used."""
+    next_level: Fraction
+    fresh_families: int
+    confirmations: Sequence[Confirmed]
+
+
+def judge(history: History, winner: str, seen: Comparison) -> Looks:
+    """Test a winner on what its complete looks held out. `seen` is its comparison in its round."""
+    seen_families = {history.family(case) for case in history.seen}
+    everything, fresh, reused, confirmations = list(seen.pairs), [], [], []
+    spent = elsewhere = Fraction(0)
+    level, proved = FIRST_LEVEL, False
+    for look, pairs, new in _complete_looks(history, winner):
+        if isinstance(look, Confirmation):
+            confirmations.append(Confirmed(look, compare(history, pairs, look.measure)))
+        everything += new
+        # A tagged or added case may repeat a seen request, and then shows nothing about new ones.
+        held_out = [pair for pair in new if pair.family not in seen_families]
+        shown = set(look.reused)
+        reused += [pair for pair in held_out if pair.case.id in shown]
+        unshown = [pair for pair in held_out if pair.case.id not in shown]
+        fresh += unshown
+        elsewhere = max(elsewhere, Fraction(look.level_spent_elsewhere))
+        if unshown and not proved:
+            level, so_far = _level(spent + elsewhere), seen.on(list(fresh))
+            proved = so_far.p <= level
+            spent += level if proved else so_far.chance_of_fluke(level)
+    families = len(by_family(fresh))
+    basis: Basis = "held-out" if fresh else "in-sample"
+    if reused and families < FEWEST_TO_PROVE:
+        basis, fresh = "reused", fresh + reused
+    measured = seen.on(fresh) if fresh else seen
+    next_level = _level(spent + elsewhere)
+    overall = seen.on(everything)
+    return Looks(
+        overall, measured, basis, proved, level, spent, next_level, families, confirmations
+    )
+
+
+def _level(spent: Fraction) -> Fraction:
+    return max(ALPHA - spent, Fraction(0)) * _SHARE_OF_WHAT_IS_LEFT
+
+
+def _complete_looks(history: History, winner: str) -> Iterator[tuple[Look, list[Pair], list[Pair]]]:
+    """Each one with its pairs, and with those of them that no earlier run had."""
+    record, setup = history.record, history.record.setup
+    if record.finish and (run := history.complete(record.finish)):
+        pairs = paired(history.held_out, run, run, winner, setup.metric, None, setup.families)
+        yield record.finish, pairs, pairs
+    for look in record.confirmations:
+        if run := history.complete(look):
+            pairs = paired(run.cases, run, run, winner, setup.metric, None, look.families)
+            added = set(look.added)
+            yield look, pairs, [pair for pair in pairs if pair.case.id in added]

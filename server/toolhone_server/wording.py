@@ -1,0 +1,67 @@
+"""Puts the library's steps into each front door's words: MCP tools, and commands."""
+
+import json
+from typing import Any
+
+from toolhone.errors import ToolhoneError
+from toolhone.secrets import redact
+
+Json = dict[str, Any]
+
+_OTHER_TOOLS = {
+    "run": "eval_run",
+    "inspect": "eval_inspect",
+    "add_cases": "eval_add_cases",
+}
+_COMMANDS = {
+    "start": "start EVAL",
+    "try": "try {id} FILE",
+    "run": "run",
+    "add_cases": "cases",
+    "serve": "serve --{file} FILE",
+}
+_HINTS_FOR_AGENTS = {"try": " Send them as `candidates`."}
+
+
+def tool_for(step: str) -> str:
+    """The MCP tool that takes a step."""
+    return _OTHER_TOOLS.get(step, f"optimize_{step}")
+
+
+def step_for(tool: str) -> str:
+    """The step that an MCP tool takes."""
+    steps = {name: step for step, name in _OTHER_TOOLS.items()}
+    return steps.get(tool, tool.removeprefix("optimize_"))
+
+
+def command_for(step: str, arguments: Json) -> str:
+    """The command that takes a step."""
+    command = _COMMANDS.get(step, f"{step} {{id}}").format_map({"id": "ID"} | arguments)
+    flags = [f"--{name.replace('_', '-')}" for name, value in arguments.items() if value is True]
+    return " ".join(["toolhone", command, *flags])
+
+
+def worded(result: Json) -> Json:
+    """A result whose `next` names the MCP tool to call, as both front doors give it."""
+    if "step" not in (next := result.get("next", {})):
+        return result
+    step, why = next["step"], next["why"]
+    if step and "candidates" not in next["arguments"]:
+        why += _HINTS_FOR_AGENTS.get(step, "")
+    tool = tool_for(step) if step else None
+    return result | {"next": {"tool": tool, "arguments": next["arguments"], "why": why}}
+
+
+def error_for_agent(error: ToolhoneError) -> str:
+    """An error's message, with the call that helps."""
+    if error.remedy is None:
+        return redact(str(error))
+    step, arguments = error.remedy
+    if step == "serve":
+        return redact(f"{error} The operator's command is `{command_for(step, arguments)}`.")
+    return redact(f"{error}\nNext: {tool_for(step)} {json.dumps(arguments)}")
+
+
+def error_for_terminal(error: ToolhoneError) -> str:
+    """An error's message, with the command that helps."""
+    return redact(f"{error}\nNext: {command_for(*error.remedy)}" if error.remedy else str(error))
