@@ -22,7 +22,7 @@ def test_the_skill_keeps_to_the_format_and_names_only_real_tools():
     assert skill["name"] == bundle.SKILL.name
     assert len(skill["description"]) <= skills.DESCRIPTION_CHARS
     assert TEXT.count("\n") < 500
-    assert set(re.findall(r"`((?:optimize|eval)_\w+)`", TEXT)) <= set(TOOLS)
+    assert set(re.findall(r"`((?:optimize|eval|sheet)_\w+)`", TEXT)) <= set(TOOLS)
 
 
 @pytest.mark.anyio

@@ -45,6 +45,10 @@ async def run_tool_optimization(
 async def _optimize(
     workspace: Workspace, source: Source, propose_variants: ProposeVariants | None
 ) -> Result:
+    if (sheets := workspace.load(source).spec.sheets) and not sheets.answerer:
+        raise InputError(
+            'client: in one call, nobody could hand out the sheets. Give them an "answerer".'
+        )
     result = await start(workspace, source)
     assert result.id is not None
     id, warnings = result.id, []

@@ -51,6 +51,10 @@ class StepCancelled(ToolhoneError):
     """The step was stopped on request."""
 
 
+class Waiting(Exception):
+    """A step has written sheets, and stops until they are answered. It is no failure."""
+
+
 class InfrastructureError(ToolhoneError):
     """A failure that says nothing about the tools' text. It is retried, and never scored."""
 

@@ -50,6 +50,7 @@ NEXT_TOOLS = {
     **{step: f"optimize_{step}" for step in ("start", "evidence", "try", "propose", "finish")},
     **{step: f"optimize_{step}" for step in ("status", "resume")},
     "run": "eval_run",
+    "take_sheet": "sheet_take",
 }
 """A result's `next.tool` was released in Python too, so the library still fills it in."""
 

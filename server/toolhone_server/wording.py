@@ -12,12 +12,16 @@ _OTHER_TOOLS = {
     "run": "eval_run",
     "inspect": "eval_inspect",
     "add_cases": "eval_add_cases",
+    "take_sheet": "sheet_take",
+    "answer_sheet": "sheet_answer",
 }
 _COMMANDS = {
     "start": "start EVAL",
     "try": "try {id} FILE",
     "run": "run",
     "add_cases": "cases",
+    "take_sheet": "sheet take {id}",
+    "answer_sheet": "sheet answer {id} {sheet} FILE",
     "serve": "serve --{file} FILE",
 }
 _HINTS_FOR_AGENTS = {"try": " Send them as `candidates`."}
@@ -38,6 +42,8 @@ def command_for(step: str, arguments: Json) -> str:
     """The command that takes a step."""
     command = _COMMANDS.get(step, f"{step} {{id}}").format_map({"id": "ID"} | arguments)
     flags = [f"--{name.replace('_', '-')}" for name, value in arguments.items() if value is True]
+    if "page" in arguments:
+        flags.append(f"--sheet {arguments['sheet']} --page {arguments['page']}")
     return " ".join(["toolhone", command, *flags])
 
 

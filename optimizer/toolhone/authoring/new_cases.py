@@ -102,7 +102,8 @@ async def add_written_cases(
 
 
 def _model(eval: Eval) -> Model:
-    client, proposer = eval.spec.client, eval.spec.proposer
+    spec = eval.spec
+    client, proposer = spec.sheets.answerer if spec.sheets else spec.client, spec.proposer
     if isinstance(proposer, LlmProposer):
         return proposer
     if isinstance(client, ModelClient):

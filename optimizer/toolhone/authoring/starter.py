@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from toolhone import bundle
+from toolhone.authoring.client_choice import Choice, choose_client
 from toolhone.candidates.live_catalog import read_catalog
 from toolhone.errors import InputError
 from toolhone.inputs.catalog import Catalog
@@ -29,21 +30,26 @@ name: {name}
 # Aim for 100 or more, and at least 10 for each tool that you want to improve.
 cases: cases.jsonl
 
-# search needs no key, and tests no model. To measure a model, use one of:
-#   client: {{type: anthropic, model: claude-haiku-4-5}}
-#   client: {{type: openai, model: gpt-5-mini}}
-client: {{type: search}}
+# {why}
+# Others: {{type: sheets}} needs no key, and with answerer: {{type: claude-code}} no helpers;
+# {{type: anthropic, model: claude-sonnet-5}} makes real calls; {{type: search}} tests no model.
+client: {client}
 
-# Who writes candidates when you ask it to propose, and cases when you ask for those:
-# proposer: {{type: llm, provider: anthropic, model: claude-sonnet-4-5}}
+# A read-only call on the way to a write, such as finding a ticket to close it, is no miss.
+lookups: read-only
 
-trials: 1        # for each case; use 3 for a model
+# A model that writes candidates and cases, if you would rather not have your agent do it:
+# proposer: {{type: llm, provider: anthropic, model: claude-sonnet-5}}
+
+trials: 1        # for each case; start says when more would pay
 execute: none    # no call reaches your server; or read-only, or all
 # limits: {{max_usd: 5}}
 """
 
 
-async def init(servers: dict[str, Json], path: Path, name: str | None) -> tuple[Catalog, list[str]]:
+async def init(
+    servers: dict[str, Json], path: Path, name: str | None, choice: Choice | None = None
+) -> tuple[Catalog, list[str]]:
     """Write the eval. Returns the catalog, and the variables that now stand for its secrets."""
     if path.exists():
         raise InputError(f"{path} exists. Move it, or write the eval to another file.")
@@ -53,7 +59,10 @@ async def init(servers: dict[str, Json], path: Path, name: str | None) -> tuple[
     catalog = await read_catalog(load_eval(source))
     variables: list[str] = []
     written = {label: _without_secrets(entry, label, variables) for label, entry in servers.items()}
+    choice = choice or choose_client()
     text = _TEMPLATE.format(
+        why=choice.why,
+        client=yaml.safe_dump(choice.client, default_flow_style=True, sort_keys=False).strip(),
         schema=f"{FOLDER}/{_SCHEMA}",
         name=json.dumps(name, ensure_ascii=False),
         servers=yaml.safe_dump({"servers": written}, sort_keys=False, allow_unicode=True),

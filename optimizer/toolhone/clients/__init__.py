@@ -3,14 +3,15 @@
 from contextlib import AbstractAsyncContextManager, nullcontext
 from pathlib import Path
 
+from toolhone.clients.search import call_a_hit
 from toolhone.inputs import spec
-from toolhone.trials.exchange import Client, Exchange
+from toolhone.trials.exchange import Client
 
 
 def open_client(options: spec.Client, folder: Path) -> AbstractAsyncContextManager[Client]:
-    """Each is imported only when used, since the SDKs take seconds to load."""
+    """Open a client. Each is imported only when used, since the SDKs take seconds to load."""
     if isinstance(options, spec.SearchClient):
-        return nullcontext(_call_top_hit)
+        return nullcontext(call_a_hit)
     if isinstance(options, spec.PythonClient):
         from toolhone.clients.python import open_python_client
 
@@ -19,12 +20,7 @@ def open_client(options: spec.Client, folder: Path) -> AbstractAsyncContextManag
         from toolhone.clients.model import open_model_client
 
         return open_model_client(options)
+    assert not isinstance(options, spec.SheetsClient), "sheets are not put one trial at a time"
     from toolhone.clients.agents import open_agent_client
 
     return open_agent_client(options, folder)
-
-
-async def _call_top_hit(exchange: Exchange) -> None:
-    """The search step has already ranked the tools on offer."""
-    for tool in exchange.tools[:1]:
-        exchange.record(tool.served["name"], {})

@@ -4,12 +4,13 @@ import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import lru_cache, partial
+from itertools import count
 
 from toolhone.inputs.spec import ModelClient
 from toolhone.providers.completion import Completer, open_completer
 from toolhone.providers.repairs import Offer, offer
 from toolhone.providers.wire import FunctionCall, Prompt, Result, said
-from toolhone.trials.exchange import Client, Exchange
+from toolhone.trials.exchange import NEUTRAL_REPLY, Client, Exchange
 from toolhone.trials.trial import Usage
 from toolhone.values import Json, clip, shown
 
@@ -41,7 +42,7 @@ async def _converse(
     functions = [offered.functions[tool.key] for tool in exchange.tools]
     # Filling a cache costs extra, and a list of tools made for one case is not read again.
     cache = options.retrieve is None and len(functions) == len(offered.functions)
-    messages = [said(exchange.input)]
+    messages = [*_earlier_turns(completer, offered, exchange), said(exchange.input)]
     for _ in range(options.max_turns):
         reply = await completer.complete(Prompt(options.system, messages, functions, cache), spend)
         exchange.answer = reply.text
@@ -49,6 +50,25 @@ async def _converse(
         if not results or exchange.decided:
             return
         messages += [*reply.messages, *completer.api.results(results)]
+
+
+def _earlier_turns(completer: Completer, offered: Offer, exchange: Exchange) -> list[Json]:
+    sent_names = {served: sent for sent, served in offered.served_names.items()}
+    messages, ids = [], (f"call{number:05}" for number in count())
+    for turn in exchange.history:
+        calls = [
+            FunctionCall(next(ids), sent_names.get(call.name, call.name), call.arguments)
+            for call in turn.calls
+        ]
+        if calls:
+            results = [
+                Result(call.id, past.result or NEUTRAL_REPLY, False)
+                for call, past in zip(calls, turn.calls, strict=True)
+            ]
+            messages += completer.api.called(turn.content, calls) + completer.api.results(results)
+        elif turn.content:
+            messages.append(said(turn.content, turn.role))
+    return messages
 
 
 async def _answered(call: FunctionCall, offered: Offer, exchange: Exchange) -> Result:

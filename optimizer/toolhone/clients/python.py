@@ -32,6 +32,7 @@ async def open_python_client(options: PythonClient, folder: Path) -> AsyncIterat
     """Import the user's function, and yield a client that calls it for each trial."""
     function = _imported(options.target, folder)
     facts = _code_facts(function)
+    takes_history = "history" in inspect.signature(function).parameters
     threads = anyio.CapacityLimiter(10_000)  # the runner bounds concurrency
 
     @lru_cache(maxsize=8)
@@ -46,6 +47,13 @@ async def open_python_client(options: PythonClient, folder: Path) -> AsyncIterat
         ask = partial(
             function, exchange.input, [marshal.loads(packed_tools[t.key]) for t in exchange.tools]
         )
+        if exchange.history:
+            if not takes_history:
+                raise PermanentError(
+                    f'Some cases have "history", but {options.target} cannot take earlier turns. '
+                    'Give it a parameter called "history".'
+                )
+            ask = partial(ask, history=[turn.model_dump() for turn in exchange.history])
         exchange.facts |= facts
         try:
             with anyio.fail_after(options.timeout):

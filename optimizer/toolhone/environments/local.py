@@ -10,11 +10,11 @@ from toolhone.errors import InfrastructureError, ModelRefusal
 from toolhone.inputs.cases import Case
 from toolhone.inputs.catalog import Catalog, Tool
 from toolhone.inputs.evals import Eval
+from toolhone.inputs.expectation import Lookups
 from toolhone.inputs.servers import Servers
-from toolhone.inputs.spec import Retrieve, Spec
+from toolhone.inputs.spec import Retrieve, SearchClient, Spec
 from toolhone.scheduling.work import Attempt, Environment, Seat, Unit
 from toolhone.trials.exchange import Client, Exchange, storable
-from toolhone.trials.grading import grade
 from toolhone.trials.trial import Job, Trial
 from toolhone.values import clip
 
@@ -42,6 +42,7 @@ class Runner(Environment):
         self._client = client
         self._judges = judges
         self._judged = any(judge.rubric for judge in spec.judges)
+        self._lookups = Lookups.of(spec.lookups, catalog)
         self._catalogs: dict[str, Catalog] = {}
         self._indexes: dict[str, Index] = {}
         if spec.ranking:
@@ -62,7 +63,7 @@ class Runner(Environment):
                 if self._spec.ranking:
                     self._indexes[arm] = await self._search.index(self._catalogs[arm], ())
         if self._spec.ranking and self._spec.ranking.dense_weight:
-            await self._search.embedder.load(unit.cases[job.case].input for job in unit.jobs)
+            await self._search.embedder.load(unit.cases[job.case].request_text for job in unit.jobs)
 
     async def ready(self, waiting: int) -> int:
         """Take one job at a time."""
@@ -74,11 +75,13 @@ class Runner(Environment):
 
     async def _attempt(self, job: Job, case: Case) -> Attempt:
         catalog, tools = self._catalogs[job.arm], self._offered(job.arm, case)
-        exchange = Exchange(case, catalog, tools, self._servers, self._spec.execute, self._judged)
+        exchange = Exchange(
+            case, catalog, tools, self._servers, self._spec.execute, self._judged, self._lookups
+        )
         objection, failure = "", None
         try:
             await self._client(exchange)
-            if self._judges and not grade(case, exchange.calls, exchange.answer).reason:
+            if self._judges and not exchange.grade().reason:
                 objection = await self._judges.objection(case, exchange)
         except InfrastructureError as error:
             error.args, failure = (clip(storable(str(error)), _ERROR_CHARS),), error
@@ -91,8 +94,8 @@ class Runner(Environment):
 
     def _offered(self, arm: str, case: Case) -> Sequence[Tool]:
         if ranking := self._spec.ranking:
-            count = ranking.top_k if isinstance(ranking, Retrieve) else 1
-            return self._indexes[arm].top(case.input, count, case.pool)
+            count = ranking.top_k if isinstance(ranking, Retrieve | SearchClient) else 1
+            return self._indexes[arm].top(case.request_text, count, case.pool)
         catalog = self._catalogs[arm]
         return catalog.tools if case.pool is None else catalog.only(case.pool).tools
 

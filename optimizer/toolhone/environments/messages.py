@@ -18,7 +18,7 @@ from toolhone.values import Json, digest
 
 FORMAT = "toolhone.worker/v2"
 
-_FOR_TRIALS = ("servers", "client", "judges", "concurrency", "execute", "ignore_drift")
+_FOR_TRIALS = ("servers", "client", "judges", "concurrency", "execute", "ignore_drift", "lookups")
 """The rest stays at home, and with it the variables that it names and any held-out cases."""
 _MEASURED = {"type", "model", "system", "temperature", "target", "tool_search", "rubric"}
 """An address, a path or a key may differ from one machine to the next. These may not."""

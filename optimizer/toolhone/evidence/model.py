@@ -30,6 +30,11 @@ class CaseEvidence(BaseModel):
     input: str
     expect: list[str]
     """The tools that must be called."""
+    accept: list[list[str]] = []
+    """Other answers that pass too."""
+    history: list[Json] = []
+    lookups: list[str] = []
+    """Harmless calls that its trials made on their way. They are no fault of the text."""
     assertions: Json | None = None
     forbid: list[str] = []
     pool: list[str] | None = None
@@ -103,7 +108,7 @@ class Evidence(BaseModel):
     under: str = BASELINE
     """The arm whose text, scores and failures `tools`, `cases` and `confusions` show."""
     metric: str
-    regime: Literal["all-tools", "pool", "retrieve", "search", "agent"]
+    regime: Literal["all-tools", "pool", "retrieve", "search", "agent", "sheets"]
     baseline: float
     held_out: int
     variants_left: int

@@ -46,6 +46,8 @@ def page(evidence: Evidence, tool: str | None, cursor: str | None) -> Json:
         "guard": _guard(evidence),
         "sample": _fitted(evidence.sample, _HEADER_CHARS),
     }
+    if looked_up := sum(bool(case.lookups) for case in evidence.cases):
+        header["lookups"] = f"{looked_up} cases made a lookup on the way. That is no miss."
     pages = _cut(_items(evidence, tool), PAGE_CHARS - _RESERVED - _length(header))
     cursors = {str(number): number for number in range(1, len(pages) + 1)}
     if (number := cursors.get(cursor or "1")) is None:

@@ -21,8 +21,7 @@ from toolhone.values import Json, digest, shown, words
 _KEYS = {key.lower(): key for n, f in Case.model_fields.items() for key in [f.alias or n]}
 _KEYS["tag"] = "tags"
 _LOOK_ALIKES = {
-    "messages": "Earlier turns are not sent",
-    "history": "Earlier turns are not sent",
+    "messages": 'To send earlier turns, put them under "history"',
     "split": 'To hold a case out, give it the tag "held-out"',
     "holdout": 'To hold a case out, give it the tag "held-out"',
     "heldout": 'To hold a case out, give it the tag "held-out"',

@@ -1,9 +1,10 @@
 """A case: one request, and what should be called for it."""
 
+from contextlib import suppress
 from functools import cached_property, lru_cache
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from toolhone import limits
 from toolhone.errors import InputError
@@ -16,6 +17,7 @@ from toolhone.inputs.expectation import (
     Rubric,
     ToolsTriggered,
 )
+from toolhone.inputs.turns import Turn, as_turns
 from toolhone.inputs.validation import OneOrMore, Strict
 from toolhone.values import Json, digest, words
 
@@ -57,6 +59,12 @@ class Case(Strict):
     input: str = Field(min_length=1, max_length=limits.TEXT_CHARS)
     expect: OneOrMore[str] | None = None
     """Each of these must be called, and no other tool. [] means no tool."""
+    accept: OneOrMore[OneOrMore[str]] = []
+    """Other answers that pass too, each like `expect`."""
+    allow: OneOrMore[str] = []
+    """Lookups: tools that may be called on the way to the expected ones."""
+    history: Annotated[list[Turn], BeforeValidator(as_turns)] = []
+    """Earlier turns, which `input` comes after."""
     assertions: Assertions = Field(default_factory=lambda: _NO_ASSERTIONS)
     forbid: OneOrMore[str] = []
     judges: OneOrMore[Rubric] = []
@@ -72,6 +80,8 @@ class Case(Strict):
     def _one_form(self) -> Self:
         if self.expect is not None and self.assertions.tools_triggered:
             raise ValueError('give "expect" or "assertions.toolsTriggered", not both.')
+        if self.accept and not self.triggered:
+            raise ValueError('"accept" lists other answers. Give the first under "expect".')
         return self
 
     @cached_property
@@ -84,8 +94,9 @@ class Case(Strict):
     @cached_property
     def expectation(self) -> Expectation:
         """What it takes to pass, in the one form that is graded."""
-        answers = (self.triggered,) if self.triggered else ()
-        return Expectation(answers, frozenset(self.forbid), self.assertions)
+        others = (_exactly(tuple(names)) for names in self.accept)
+        answers = (self.triggered, *others) if self.triggered else ()
+        return Expectation(answers, frozenset(self.forbid), self.assertions, frozenset(self.allow))
 
     @property
     def required(self) -> tuple[str, ...]:
@@ -112,7 +123,7 @@ class Case(Strict):
     @property
     def request_text(self) -> str:
         """All that the user says."""
-        return self.input
+        return "\n".join([*(t.content for t in self.history if t.role == "user"), self.input])
 
     @cached_property
     def wording(self) -> str:
@@ -147,16 +158,22 @@ class Case(Strict):
     def bound(self, catalog: Catalog) -> "Case":
         """This case with each tool named by its key in the catalog."""
         data = self.to_json()
-        for field in ("expect", "forbid", "pool"):
+        for field in ("expect", "forbid", "pool", "allow"):
             if field in data:
                 data[field] = [catalog.keys([name], field)[0] for name in data[field]]
+        if "accept" in data:
+            data["accept"] = [catalog.keys(names, "accept") for names in data["accept"]]
+        for past in (call for turn in data.get("history", ()) for call in turn.get("calls", ())):
+            with suppress(InputError):  # an earlier turn may have used another server's tool
+                past["name"] = catalog.find(past["name"]).key
         for call in data.get("assertions", {}).get("toolsTriggered", {}).get("calls", []):
             reference = f"{call.pop('server')}.{call['name']}" if "server" in call else call["name"]
             call["name"] = catalog.keys([reference], "toolsTriggered")[0]
         case = self if data == self.to_json() else Case.model_validate(data)
-        for key in case.required:
+        for key in (*case.required, *case.allow, *(key for keys in case.accept for key in keys)):
             if key in case.forbid:
                 raise InputError(f'{key} is both expected and in "forbid". Remove one.')
+        for key in case.required:
             if case.pool is not None and key not in case.pool:
                 raise InputError(f'{key} is expected but not in "pool". Add it.')
         return case

@@ -1,13 +1,15 @@
 """What a case expects: the forms in which users write it, and the one form that is graded."""
 
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import Field, field_validator
 
 from toolhone import limits
+from toolhone.inputs.catalog import Catalog
 from toolhone.inputs.patterns import check_patterns, compiled
 from toolhone.inputs.validation import OneOrMore, Strict
 from toolhone.values import Json
@@ -85,14 +87,36 @@ class Assertions(Strict):
         return patterns
 
 
+class Lookups(NamedTuple):
+    """The tools that an eval takes for lookups."""
+
+    always: frozenset[str] = frozenset()
+    readers: frozenset[str] = frozenset()
+    """Lookups only before an expected tool that is not one of them. Between two readers, the wrong
+    one is a stolen call."""
+
+    @classmethod
+    def of(cls, setting: str | list[str], catalog: Catalog) -> "Lookups":
+        """From the eval's `lookups`."""
+        if setting == "read-only":
+            return cls(readers=frozenset(t.key for t in catalog.tools if t.marked("readOnlyHint")))
+        names = [setting] if isinstance(setting, str) else setting
+        return cls(always=frozenset(() if setting == "none" else catalog.keys(names, "lookups")))
+
+
+NO_LOOKUPS = Lookups()
+
+
 @dataclass(frozen=True)
 class Expectation:
-    """All that decides whether a trial of a case passes, judges aside."""
+    """All that a case says about whether a trial passes, judges aside."""
 
     answers: tuple[ToolsTriggered, ...]
     """The sets of calls that pass, the case's label first. With none, any calls pass."""
     forbid: frozenset[str]
     assertions: Assertions
+    allow: frozenset[str] = frozenset()
+    """The lookups of this case alone."""
 
     @cached_property
     def listed(self) -> frozenset[str]:
@@ -103,3 +127,19 @@ class Expectation:
         """The called tools that have no place in any answer."""
         # A case that lists no calls has no view on them, beyond what it forbids.
         return set(called) - self.listed if self.answers else set(called) & self.forbid
+
+    def lookups_among(
+        self, called: Sequence[str], answer: ToolsTriggered | None, lookups: Lookups
+    ) -> set[int]:
+        """The places of the calls that are only steps on the way to one answer."""
+        if answer is None or not (self.allow or any(lookups)):
+            return set()
+        writes_to_come = Counter(name for name in answer.required if name not in lookups.readers)
+        places = set()
+        for place, name in enumerate(called):
+            before_a_write = name in lookups.readers and +writes_to_come
+            if name in answer.listed or name in self.forbid:
+                writes_to_come[name] -= 1
+            elif name in self.allow or name in lookups.always or before_a_write:
+                places.add(place)
+        return places

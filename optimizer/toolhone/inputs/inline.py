@@ -1,6 +1,7 @@
 """What an agent may ask for: an eval with no command, import, URL, path or variable of its own."""
 
 from pathlib import Path
+from types import UnionType
 from typing import Any
 
 from toolhone.errors import InputError, nearest
@@ -11,13 +12,17 @@ from toolhone.values import Json
 
 _PLAIN = (
     *("name", "description", "trials", "concurrency", "patience"),
-    *("optimize", "limits", "ignore_drift"),
+    *("optimize", "limits", "ignore_drift", "lookups"),
 )
-_BUILT_IN: dict[str, Json] = {
-    "client": {"type": "search", "dense_weight": 0},
-    "proposer": {"type": "keywords", "max_chars": 0},
-    "env": {"type": "local"},
+_BUILT_IN: dict[str, dict[str, dict[str, type | UnionType]]] = {
+    "client": {
+        "sheets": {"size": int, "system": str, "timeout": int | float},
+        "search": {"dense_weight": int | float, "top_k": int},
+    },
+    "proposer": {"keywords": {"max_chars": int | float}},
+    "env": {"local": {}},
 }
+"""For each key, the types that need no file, and their safe options."""
 _SERVER_KEYS = {*CommandServer.model_fields, *UrlServer.model_fields, "tools", "skills"}
 _FILE_ONLY = "needs an eval file under the root"
 
@@ -55,7 +60,7 @@ def confined(document: Json, servers_file: str | None, clients_file: str | None)
     for key, value in document.items():
         if key == "servers":
             safe[key] = _servers(value, servers_file)
-        elif key == "client" and isinstance(value, str) and value != "search":
+        elif key == "client" and isinstance(value, str) and value not in _BUILT_IN[key]:
             safe[key] = _pick("client", value, clients_file)
         elif key in _BUILT_IN:
             safe[key] = _built_in(key, {"type": value} if isinstance(value, str) else value)
@@ -73,14 +78,16 @@ def confined(document: Json, servers_file: str | None, clients_file: str | None)
 
 
 def _built_in(key: str, value: Any) -> Json:
-    allowed = _BUILT_IN[key]
-    if not isinstance(value, dict) or value.get("type") != allowed["type"]:
+    types = _BUILT_IN[key]
+    if not isinstance(value, dict) or str(value.get("type")) not in types:
         label = ", or the label of a client at hand" if key == "client" else ""
         raise InputError(
-            f"inline eval, {key}: use {allowed['type']}{label}. Any other {_FILE_ONLY}."
+            f"inline eval, {key}: use {' or '.join(types)}{label}. Any other {_FILE_ONLY}."
         )
+    options = types[value["type"]] | {"type": str}
     for option, setting in value.items():
-        if option != "type" and (option not in allowed or not isinstance(setting, int | float)):
+        safe = option in options and isinstance(setting, options[option])
+        if not safe or VARIABLE.search(str(setting)):
             raise InputError(f"inline eval, {key}.{option}: this setting {_FILE_ONLY}.")
     return value
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Discriminator, Field, Tag
+from pydantic import BeforeValidator, Discriminator, Field, Tag
 
 from toolhone.inputs.validation import OneOrMore, Strict
 from toolhone.values import Json
@@ -13,6 +13,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Seconds = Annotated[float, Field(gt=0)]
 
 PATIENCE_SECONDS = 300
+SHEET_SIZE = 60
 
 
 class LiveServer(Strict):
@@ -108,6 +109,8 @@ class Retrieve(Ranking):
 
 class SearchClient(Ranking):
     type: Literal["search"]
+    top_k: int = Field(default=1, ge=1, le=100)
+    """A case passes if its tools are among this many hits, as when a model is shown several."""
 
 
 class PythonClient(Strict):
@@ -148,8 +151,29 @@ class CommandClient(ProgramOptions):
     """Run with no shell. {input}, {mcp_url} and {mcp_config} are filled in."""
 
 
+def _by_type_alone(value: object) -> object:
+    return {"type": value} if isinstance(value, str) else value
+
+
+Answerer = Annotated[ModelClient | AgentClient | CommandClient, Field(discriminator="type")]
+
+
+class SheetsClient(Strict):
+    """A model says what it would call, for many requests at a time."""
+
+    type: Literal["sheets"]
+    size: int = Field(default=SHEET_SIZE, ge=1, le=200)
+    """The most requests on one sheet."""
+    answerer: Annotated[Answerer | None, BeforeValidator(_by_type_alone)] = None
+    """A client to start once for each sheet. Default: steps wait for you to hand sheets out."""
+    system: str | None = None
+    """What the assistant that has these tools is told, if that bears on its choices."""
+    timeout: Seconds = 900
+    """Seconds after which a sheet that was taken and not answered is open again."""
+
+
 Client = Annotated[
-    SearchClient | PythonClient | ModelClient | AgentClient | CommandClient,
+    SearchClient | PythonClient | ModelClient | AgentClient | CommandClient | SheetsClient,
     Field(discriminator="type"),
 ]
 
@@ -248,6 +272,8 @@ class Spec(Strict):
     patience: float = Field(default=PATIENCE_SECONDS, ge=0, le=86_400)
     """Seconds for which an outage or a rate limit is waited out before the step stops."""
     execute: Execute = "none"
+    lookups: str | list[str] = "none"
+    """Harmless calls on the way to the expected one: "none", "read-only" or a list of tools."""
     proposer: Annotated[KeywordsProposer | LlmProposer, Field(discriminator="type")] = (
         KeywordsProposer(type="keywords")
     )
@@ -262,7 +288,13 @@ class Spec(Strict):
     ignore_drift: OneOrMore[str] = []
 
     @property
+    def sheets(self) -> SheetsClient | None:
+        """The client, if it is `sheets`."""
+        return self.client if isinstance(self.client, SheetsClient) else None
+
+    @property
     def deterministic(self) -> bool:
+        """Whether the same trial always comes out the same."""
         if isinstance(self.client, PythonClient):
             return self.client.deterministic
         return isinstance(self.client, SearchClient)

@@ -12,7 +12,8 @@ from toolhone.inputs.documents import read_text
 from toolhone.values import Json
 
 _DELIMITERS = ",\t;|"
-_LISTS = ("expect", "tags", "tag", "forbid", "pool")
+_LISTS = ("expect", "tags", "tag", "forbid", "pool", "allow")
+_NO_TOOL = ("none", "no tool", "[]", "-")
 _ROWS_ABOVE_HEADER = 20
 
 
@@ -65,8 +66,23 @@ def _case(place: str, header: list[str], cells: list[str], delimiter: str) -> Js
     case: Json = {"expect": []}
     for name, cell in zip(header, cells, strict=False):
         if name in _LISTS and cell:
-            items = (item.strip(" \"'") for item in re.split(r"[,;|\n]", cell.strip("[]")))
-            case[name] = [item for item in items if item]
+            case[name] = _items(cell.strip("[]"), r"[,;|\n]")
+        elif name == "accept" and cell:
+            case[name] = _other_answers(cell)
         elif name and cell:
             case[name] = cell
     return case
+
+
+def _items(cell: str, separators: str) -> list[str]:
+    items = (item.strip(" \"'") for item in re.split(separators, cell))
+    return [item for item in items if item]
+
+
+def _other_answers(cell: str) -> list[list[str]]:
+    """As in `a | b + c | none`, or in brackets as JSON has them."""
+    if re.match(r"\[\s*\[", cell):
+        return [_items(names, ",") for names in re.findall(r"\[([^][]*)\]", cell)]
+    listed = cell[1:-1] if re.fullmatch(r"\[[^][]+\]", cell) else cell
+    answers = _items(listed, r"[,;|\n]")
+    return [[] if names.casefold() in _NO_TOOL else _items(names, r"\+") for names in answers]

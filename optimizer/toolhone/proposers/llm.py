@@ -153,7 +153,7 @@ def _best(candidates: Sequence[CandidateEvidence]) -> CandidateEvidence | None:
 
 
 def _by_name(brief: Brief) -> list[Page]:
-    if brief.evidence.regime in ("all-tools", "pool"):
+    if brief.evidence.regime in ("all-tools", "pool", "sheets"):
         brief.warn(
             "from_name tends to hurt when the client sees all of its tools, as this one does. "
             "It helps where a search step picks them."

@@ -107,6 +107,10 @@ class Chat:
             messages=[_repeated(message, text, calls)],
         )
 
+    def called(self, text: str, calls: Sequence[wire.FunctionCall]) -> list[Json]:
+        sent = [_Call(function=_Function(name=call.name)) for call in calls]
+        return [_repeated(_Message(tool_calls=sent), text, list(calls))]
+
     def results(self, results: Sequence[wire.Result]) -> list[Json]:
         return [{"role": "tool", "tool_call_id": r.call_id, "content": r.text} for r in results]
 

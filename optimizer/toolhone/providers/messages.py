@@ -80,6 +80,14 @@ class Messages:
             messages=[{"role": "assistant", "content": blocks}],
         )
 
+    def called(self, text: str, calls: Sequence[wire.FunctionCall]) -> list[Json]:
+        blocks: list[Json] = [{"type": "text", "text": text}] if text.strip() else []
+        blocks += [
+            {"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments or {}}
+            for call in calls
+        ]
+        return [{"role": "assistant", "content": blocks}]
+
     def results(self, results: Sequence[wire.Result]) -> list[Json]:
         blocks = [
             {

@@ -90,6 +90,18 @@ class Responses:
             messages=messages,
         )
 
+    def called(self, text: str, calls: Sequence[wire.FunctionCall]) -> list[Json]:
+        items = [
+            {
+                "type": "function_call",
+                "call_id": call.id,
+                "name": call.name,
+                "arguments": wire.repeated_arguments(call),
+            }
+            for call in calls
+        ]
+        return [wire.said(text, "assistant"), *items] if text else items
+
     def results(self, results: Sequence[wire.Result]) -> list[Json]:
         return [
             {"type": "function_call_output", "call_id": result.call_id, "output": result.text}

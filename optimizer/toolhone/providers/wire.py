@@ -77,6 +77,9 @@ class Api(Protocol):
     def reply(self, options: ModelOptions, data: object) -> Reply:
         """Parse a response. Raises pydantic's ValidationError for a body of another shape."""
 
+    def called(self, text: str, calls: Sequence[FunctionCall]) -> list[Json]:
+        """The messages of an earlier turn in which the model made calls."""
+
     def results(self, results: Sequence[Result]) -> list[Json]:
         """The messages that answer one turn of calls."""
 

@@ -13,7 +13,8 @@ from toolhone.values import Json
 Role = Literal["baseline", "grouping", "round", "finish", "confirmation", "run"]
 FIRST_RULES, RULES = 1, 2
 """The rules by which the first release judged, and today's."""
-Regime = Literal["all-tools", "pool", "retrieve", "search", "agent"]
+Status = Literal["running", "waiting", "collected", "complete", "failed", "cancelled", "drifted"]
+Regime = Literal["all-tools", "pool", "retrieve", "search", "agent", "sheets"]
 
 
 def now() -> str:
@@ -52,6 +53,11 @@ class Measure(Stored):
     deterministic: bool
     on: MeasuredOn
 
+    @property
+    def on_sheets(self) -> bool:
+        """Whether the client is `sheets`."""
+        return self.on.regime == "sheets"
+
     def same_client(self, other: "Measure") -> bool:
         """Whether both have the same client, with the same options."""
         return bool(self.settings["client"] == other.settings["client"])
@@ -70,10 +76,11 @@ class RunHeader(Stored):
     eval: str
     optimization: str | None
     role: Role
-    status: Literal["running", "collected", "complete", "failed", "cancelled", "drifted"] = (
-        "running"
-    )
-    """collected: every trial is in, and the closing drift check is due. Only complete is scored."""
+    status: Status = "running"
+    """waiting: for sheets to be answered.
+
+    collected: every trial is in, and the closing drift check is due. Only complete is scored.
+    """
     error: str | None = None
     started: str = Field(default_factory=now)
     ended: str | None = None
@@ -128,6 +135,11 @@ class Setup(Stored):
     carried_from: str | None = None
     carried: list[Candidate] = []
     warnings: list[str] = []
+
+    @property
+    def on_sheets(self) -> bool:
+        """Whether its client is `sheets`."""
+        return self.measure.on_sheets
 
 
 class Stage(Stored):

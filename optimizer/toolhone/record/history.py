@@ -22,6 +22,8 @@ class Run:
     trials: list[Trial] = field(default_factory=list)
     unanswered: Usage = NO_USAGE
     """An estimate for the trials that were in flight whenever it was cut short."""
+    sheet_costs: Usage = NO_USAGE
+    """What its answerer cost, which is paid by the sheet."""
     given_up: dict[tuple[str, str], str] = field(default_factory=dict)
     """By case and arm, why it cannot be run."""
     _scored: dict[tuple[str, Phase], dict[str, list[Trial]]] = field(default_factory=dict)
@@ -80,6 +82,11 @@ class Run:
         return sum(trial.passed is not None for trial in self.trials)
 
     @property
+    def sheets(self) -> int:
+        """How many sheets its trials were answered on."""
+        return len({trial.sheet.id for trial in self.trials if trial.sheet})
+
+    @property
     def attempts(self) -> int:
         """How many trials were begun, whatever became of them."""
         return len(self.trials) - len(self.given_up) + self.unanswered.requests
@@ -92,7 +99,7 @@ class Run:
     @property
     def usage(self) -> Usage:
         """What all of its requests cost."""
-        return total_usage([self.unanswered, *(trial.usage for trial in self.trials)])
+        return total_usage([self.unanswered, self.sheet_costs, *(t.usage for t in self.trials)])
 
     @property
     def facts(self) -> dict[str, list[str]]:
@@ -180,6 +187,11 @@ class History:
         """What its runs and its proposer cost."""
         proposals = (Usage.from_json(proposal.usage) for proposal in self.record.proposals)
         return total_usage([*(run.usage for run in self.runs.values()), *proposals])
+
+    @property
+    def sheets(self) -> int:
+        """How many sheets have been scored, in all of its runs."""
+        return sum(run.sheets for run in self.runs.values())
 
     @property
     def trials_spent(self) -> int:

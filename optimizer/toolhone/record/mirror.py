@@ -9,7 +9,7 @@ import anyio.to_thread
 from toolhone.errors import InputError
 from toolhone.inputs.evals import Eval
 from toolhone.record.files import Files
-from toolhone.record.store import CASES, CATALOG, HEADER, RECORD, SENT, TRIALS
+from toolhone.record.store import CASES, CATALOG, HEADER, RECORD, SENT, SHEET_COSTS, TRIALS
 from toolhone.secrets import redact
 from toolhone.values import digest
 
@@ -21,6 +21,7 @@ _ORDER = (
     CASES,
     TRIALS,
     SENT,
+    SHEET_COSTS,
     "recommendation.md",
     "patch.json",
     "report.html",

@@ -17,7 +17,7 @@ from toolhone.inputs.cases import Case, as_first_release_read
 from toolhone.inputs.catalog import Catalog
 from toolhone.record.files import FOLDER, Disk, Files, Memory
 from toolhone.record.formats import FIRST_RULES, Record, RunHeader
-from toolhone.record.history import History, Run
+from toolhone.record.history import History, Run, total_usage
 from toolhone.trials.trial import NO_USAGE, Trial, Usage
 from toolhone.values import Json, shown
 
@@ -30,6 +30,7 @@ CATALOG = "catalog.json"
 CASES = "cases.jsonl"
 TRIALS = "trials.jsonl"
 SENT = "sent.jsonl"
+SHEET_COSTS = "sheet_costs.jsonl"
 
 _ID = re.compile(r"[A-Za-z0-9][\w-]{0,63}")
 
@@ -175,7 +176,7 @@ class Store:
         if not self._exists(f"{folder}/{HEADER}"):
             self.begin_run(run, catalog)
             return
-        for name in (TRIALS, SENT):
+        for name in (TRIALS, SENT, SHEET_COSTS):
             data = self.files.read(f"{folder}/{name}")
             if data and not data.endswith(b"\n"):  # torn by a crash
                 self.files.write(f"{folder}/{name}", data[: data.rfind(b"\n") + 1])
@@ -207,8 +208,9 @@ class Store:
 
         for trial in self._parsed(f"{folder}/{TRIALS}", parse):
             run.add(trial)
-        if self._exists(f"{folder}/{SENT}"):
-            run.unanswered = self._parsed(f"{folder}/{SENT}", partial(_unanswered, run.attempts))
+        unanswered = self.optional(f"{folder}/{SENT}", partial(_unanswered, run.attempts))
+        run.unanswered = unanswered or NO_USAGE
+        run.sheet_costs = self.optional(f"{folder}/{SHEET_COSTS}", _summed) or NO_USAGE
         return run
 
     def runs(self, eval: str) -> list[str]:
@@ -231,6 +233,10 @@ class Store:
         return self._parsed(
             f"{eval}/{CASES}", lambda data: list(map(json.loads, data.splitlines()))
         )
+
+    def optional(self, name: str, parse: Callable[[bytes], T]) -> T | None:
+        """A file that need not exist, parsed. A damaged one is named."""
+        return self._parsed(name, parse) if self._exists(name) else None
 
     def _search(self, id: str, folder: Callable[[str, str], str], file: str) -> str | None:
         places = (folder(eval, id) for eval in self.files.folders("") if _ID.fullmatch(id))
@@ -282,6 +288,10 @@ def _cases(data: bytes, first_release: bool) -> tuple[Case, ...]:
         return tuple(map(Case.model_validate_json, data.splitlines()))
     cases = map(json.loads, data.splitlines())
     return tuple(Case.model_validate(as_first_release_read(case)) for case in cases)
+
+
+def _summed(costs: bytes) -> Usage:
+    return total_usage(Usage.from_json(json.loads(line)) for line in costs.split(b"\n")[:-1])
 
 
 def _unanswered(handed_in: int, sent: bytes) -> Usage:

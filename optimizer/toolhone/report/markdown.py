@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from toolhone.candidates.edits import edits
 from toolhone.record.history import History
-from toolhone.report.phrases import BASES, cost, interval
+from toolhone.report.phrases import BASES, cost, interval, lookups
 from toolhone.values import clip
 from toolhone.verdict.cautions import cautions
 from toolhone.verdict.diagnosis import diagnose
@@ -52,7 +52,8 @@ def _verdict(history: History, verdict: Verdict) -> Iterator[str]:
     facts += [
         f"Measured on: {on.client}{f' ({on.model})' if on.model else ''}. {on.note}",
         f"Cases: {len(history.seen)} seen, {len(history.held_out)} held out",
-        f"Cost: {cost(history.trials_spent, history.usage)}",
+        *lookups(verdict.measured),
+        f"Cost: {cost(history.trials_spent, history.usage, history.sheets)}",
         f"Optimization: {record.id}",
     ]
     yield "\n".join(f"- {_plain(fact)}" for fact in facts)

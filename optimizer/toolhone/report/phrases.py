@@ -1,6 +1,7 @@
 """Figures in words, the same in every report and on the command line."""
 
 from toolhone.trials.trial import Usage
+from toolhone.verdict.comparison import Comparison
 from toolhone.verdict.statistics import Gain, p_in_words
 
 BASES = {
@@ -21,8 +22,10 @@ def interval(gain: Gain) -> str:
     return f"{points(gain.estimate)} points (95% interval {span}, {p_in_words(gain.p)})"
 
 
-def cost(trials: int, usage: Usage) -> str:
+def cost(trials: int, usage: Usage, sheets: int = 0) -> str:
     """Trials, tokens and dollars."""
+    if sheets:
+        return cost(trials, usage).replace("trials", f"trials on {sheets:,} sheets", 1)
     if not usage.requests:
         return f"{trials:,} trials"
     dollars = "price unknown" if usage.unpriced else f"${usage.usd:.4f}"
@@ -30,3 +33,12 @@ def cost(trials: int, usage: Usage) -> str:
         f"{trials:,} trials, {usage.input_tokens:,} tokens in ({usage.cached_tokens:,} cached), "
         f"{usage.output_tokens:,} out, {dollars}"
     )
+
+
+def lookups(comparison: Comparison | None) -> list[str]:
+    """A line on the lookups among some cases, or none if there were none."""
+    pairs = comparison.pairs if comparison else ()
+    before = sum(any(trial.lookups for trial in pair.before) for pair in pairs)
+    after = sum(any(trial.lookups for trial in pair.after) for pair in pairs)
+    line = f"Lookups on the way, which are no misses: in {before} cases before, and {after} after"
+    return [line] if before or after else []

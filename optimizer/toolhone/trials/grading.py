@@ -5,7 +5,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from toolhone.inputs.cases import Case
-from toolhone.inputs.expectation import Assertions, Expectation, ExpectedCall, ToolsTriggered
+from toolhone.inputs.expectation import (
+    NO_LOOKUPS,
+    Assertions,
+    Expectation,
+    ExpectedCall,
+    Lookups,
+    ToolsTriggered,
+)
 from toolhone.inputs.patterns import found
 from toolhone.trials.trial import Call
 from toolhone.values import same, shown
@@ -18,38 +25,69 @@ class Grade(NamedTuple):
     """Why the trial failed; empty if it passed."""
     recall: tuple[int, int]
     precision: tuple[int, int]
+    lookups: frozenset[int] = frozenset()
+    """The places of the calls that were only lookups."""
 
 
-def grade(case: Case, calls: Sequence[Call], answer: str) -> Grade:
+class _Reading(NamedTuple):
+    """A trial's calls, read as an attempt at one of the answers."""
+
+    answer: ToolsTriggered | None
+    calls: Sequence[Call]
+    """Without the lookups."""
+    lookups: set[int]
+
+
+def grade(case: Case, calls: Sequence[Call], answer: str, lookups: Lookups = NO_LOOKUPS) -> Grade:
     """Grade a client's calls and final text. A failure is explained against the case's label."""
-    expectation = case.expectation
-    grades = [_against(expectation, option, calls, answer) for option in _options(expectation)]
+    expectation, grades = case.expectation, []
+    for reading in _readings(expectation, calls, lookups):
+        result = _against(expectation, reading.answer, reading.calls, answer)
+        if result.reason and reading.lookups and not reading.calls:
+            # Nothing followed, so they were not steps on the way but the client's choice.
+            result = _against(expectation, reading.answer, calls, answer)
+        elif reading.lookups:
+            result = result._replace(lookups=frozenset(reading.lookups))
+        grades.append(result)
     return next((result for result in grades if not result.reason), grades[0])
 
 
-def overstepped(case: Case, calls: Sequence[Call]) -> list[str]:
+def overstepped(case: Case, calls: Sequence[Call], lookups: Lookups = NO_LOOKUPS) -> list[str]:
     """The failures that no later call can mend. Empty while any answer is within reach."""
+    readings = _readings(case.expectation, calls, lookups)
+    return min((_oversteps(case.expectation, r.answer, r.calls) for r in readings), key=bool)
+
+
+def awaits_calls(case: Case, calls: Sequence[Call], lookups: Lookups = NO_LOOKUPS) -> bool:
+    """Whether every answer that is still within reach lacks a call, or has had only lookups."""
     expectation = case.expectation
-    return min(
-        (_oversteps(expectation, option, calls) for option in _options(expectation)), key=bool
-    )
-
-
-def awaits_calls(case: Case, calls: Sequence[Call]) -> bool:
-    """Whether every answer that is still within reach lacks a call."""
-    expectation, made = case.expectation, Counter(call.name for call in calls)
     count = expectation.assertions.call_count
-    if count is not None and len(calls) < count.least:
-        return True
+
+    def lacks_a_call(reading: _Reading) -> bool:
+        required = Counter(reading.answer.required if reading.answer else ())
+        too_few = count is not None and len(reading.calls) < count.least
+        only_lookups = bool(reading.lookups) and not reading.calls
+        return too_few or only_lookups or bool(required - Counter(c.name for c in reading.calls))
+
     return all(
-        Counter(option.required if option else ()) - made
-        for option in _options(expectation)
-        if not _oversteps(expectation, option, calls)
+        lacks_a_call(reading)
+        for reading in _readings(expectation, calls, lookups)
+        if not _oversteps(expectation, reading.answer, reading.calls)
     )
 
 
-def _options(expectation: Expectation) -> Sequence[ToolsTriggered | None]:
-    return expectation.answers or [None]
+def ends_in_a_lookup(case: Case, calls: Sequence[Call], lookups: Lookups) -> bool:
+    """Whether the last call is a lookup on the way to some answer."""
+    return any(len(calls) - 1 in r.lookups for r in _readings(case.expectation, calls, lookups))
+
+
+def _readings(expectation: Expectation, calls: Sequence[Call], lookups: Lookups) -> list[_Reading]:
+    names, readings = [call.name for call in calls], []
+    for answer in expectation.answers or [None]:
+        places = expectation.lookups_among(names, answer, lookups)
+        rest = [call for place, call in enumerate(calls) if place not in places]
+        readings.append(_Reading(answer, rest, places))
+    return readings
 
 
 def _against(

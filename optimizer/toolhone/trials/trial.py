@@ -55,6 +55,16 @@ class Usage(NamedTuple):
 NO_USAGE = Usage()
 
 
+class Place(NamedTuple):
+    """The sheet on which a trial was answered."""
+
+    id: str
+    requests: str
+    """A hash of its cases, which is the same for the sheets that it is paired with."""
+    fresh: bool
+    """Whether its answerer had seen nothing else of the optimization."""
+
+
 @dataclass(frozen=True, slots=True)
 class Trial:
     """What came of a job."""
@@ -76,6 +86,10 @@ class Trial:
     usage: Usage = NO_USAGE
     facts: dict[str, str] = field(default_factory=dict)
     """What the client found out about itself, such as an agent's version."""
+    lookups: tuple[Call, ...] = ()
+    """The harmless calls that it made on its way. They are not among `calls`."""
+    sheet: Place | None = None
+    """Where it was answered, for the `sheets` client."""
     gave_up: bool = False
     """Marks a case that cannot be run on this arm. Such a line stands for no request."""
 
@@ -116,6 +130,8 @@ class Trial:
             "reason": self.reason,
             "answer": self.answer,
             "facts": self.facts,
+            "lookups": [call._asdict() for call in self.lookups],
+            "sheet": self.sheet and self.sheet._asdict(),
             "gave_up": self.gave_up,
         }
         return data | {key: value for key, value in optional.items() if value}
@@ -135,5 +151,9 @@ class Trial:
             answer=data.get("answer", ""),
             usage=Usage.from_json(data["usage"]) if "usage" in data else NO_USAGE,
             facts=data.get("facts", {}),
+            lookups=tuple(Call(c["name"], c["arguments"]) for c in data.get("lookups", ())),
+            sheet=Place(*(data["sheet"][key] for key in Place._fields))
+            if "sheet" in data
+            else None,
             gave_up=data.get("gave_up", False),
         )

@@ -15,6 +15,7 @@ AFTER_NO_CANDIDATE_ALLOWED = (
     "candidates that answer the failures in the evidence."
 )
 AFTER_FAILED_CONFIRMATION = "Optimize on that client itself, or start anew with more cases."
+WITH_FRESH_ANSWERERS = "Have each sheet answered by a fresh helper, or give the eval an answerer."
 AFTER_MEMORISING = "Describe what users intend, not the seen cases."
 
 _FEWEST_TO_ADD = 10

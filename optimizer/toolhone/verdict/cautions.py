@@ -1,5 +1,6 @@
 """What a reader of the result should know, beyond its figures."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from toolhone.candidates.edits import BASELINE, edits
@@ -13,6 +14,7 @@ from toolhone.verdict.shift import baseline_before
 from toolhone.verdict.standings import untested_tools
 
 _REASON_CHARS = 300
+_A_FULL_SHEET = 5
 
 
 def cautions(history: History, verdict: Verdict | None) -> list[str]:
@@ -22,7 +24,7 @@ def cautions(history: History, verdict: Verdict | None) -> list[str]:
     found += [*_about_authors(history, verdict), *_about_runs(history, verdict)]
     found += [warning for run in history.runs.values() for warning in unrunnable_cases(run)]
     found += _about_shifts(history)
-    found += _about_confirmations(history)
+    found += [*_about_confirmations(history), *_about_sheets(history)]
     found += [
         f"The user ruled the label of case {ruling.case} wrong, so the guard ignores it: "
         f'"{ruling.reason}"'
@@ -76,6 +78,20 @@ def unrunnable_cases(run: Run) -> Iterator[str]:
             yield f"Case {case} cannot be run, and is set aside: {reason}"
         elif arm != BASELINE and case not in set_aside:
             yield f'Case {case} cannot be run under "{arm}", which counts against it: {reason}'
+
+
+def _about_sheets(history: History) -> Iterator[str]:
+    wanting_a_call = {case.id for case in history.cases if case.required}
+    answered = [(t.sheet, t) for run in history.runs.values() for t in run.trials if t.sheet]
+    asked = Counter(sheet.id for sheet, trial in answered if trial.case in wanting_a_call)
+    called = {sheet.id for sheet, trial in answered if trial.calls}
+    if not_fresh := {sheet.id for sheet, _ in answered if not sheet.fresh}:
+        yield (
+            f"{len(not_fresh)} sheets were answered by someone who had seen more of this "
+            "optimization. If a held-out one is among them, the verdict is provisional at best."
+        )
+    if blank := [id for id, count in asked.items() if count >= _A_FULL_SHEET and id not in called]:
+        yield f"No call at all was given on the sheets {listed(blank, 5)}. Was the answerer lazy?"
 
 
 def _about_shifts(history: History) -> Iterator[str]:

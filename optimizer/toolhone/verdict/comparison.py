@@ -12,7 +12,7 @@ from toolhone.record.history import History
 from toolhone.verdict import statistics
 from toolhone.verdict.goal import Accuracy, Goal, Piece
 from toolhone.verdict.guard import Guard
-from toolhone.verdict.pairs import Pair, by_family, mean, passes, score
+from toolhone.verdict.pairs import Pair, by_family, by_sheet, mean, passes, score
 from toolhone.verdict.statistics import Gain, Number, p_in_words
 
 
@@ -36,30 +36,47 @@ class Comparison:
         return self.goal.surplus(self.net, len(self.pairs))
 
     @cached_property
+    def on_sheets(self) -> bool:
+        """Whether any of its trials was answered on a sheet."""
+        return any(trial.sheet for pair in self.pairs for trial in pair.after)
+
+    @cached_property
     def pieces(self) -> list[Piece]:
         """One piece of evidence for each family."""
-        families = by_family(self.pairs)
-        return [Piece(sum(pair.change for pair in family), len(family)) for family in families]
+        return _pieces(by_family(self.pairs))
+
+    @cached_property
+    def _countings(self) -> list[list[Piece]]:
+        """One answerer leans one way on a whole sheet, and a family goes one way on any sheet.
+
+        So on sheets the evidence is counted both ways, and the weaker result stands.
+        """
+        return [self.pieces, _pieces(by_sheet(self.pairs))] if self.on_sheets else [self.pieces]
 
     @cached_property
     def p(self) -> Fraction:
         """The chance of a result this good from a candidate that falls short of the goal."""
-        return self.goal.p(self.pieces)
+        return max(self.goal.p(pieces) for pieces in self._countings)
 
     @cached_property
     def p_worse(self) -> Fraction:
         """The chance of a loss this large from a candidate that changes nothing."""
-        return statistics.sign_flip_p(-piece.change for piece in self.pieces)
+        losses = ([-piece.change for piece in pieces] for pieces in self._countings)
+        return max(map(statistics.sign_flip_p, losses))
 
     def chance_of_fluke(self, level: Fraction) -> Fraction:
         """How much of `level` a test of these pairs really uses."""
-        return self.goal.chance_of_fluke(self.pieces, level)
+        return max(self.goal.chance_of_fluke(pieces, level) for pieces in self._countings)
 
     @cached_property
     def gain(self) -> Gain:
         """The mean change of a case, with its interval."""
-        changes, sizes = [piece.change for piece in self.pieces], [p.cases for p in self.pieces]
-        return statistics.gain(changes, self.p, sizes)
+        gains = [
+            statistics.gain([p.change for p in pieces], self.p, [p.cases for p in pieces])
+            for pieces in self._countings
+        ]
+        widest = {"low": min(gain.low for gain in gains), "high": max(gain.high for gain in gains)}
+        return gains[0].model_copy(update=widest)
 
     @cached_property
     def before(self) -> float:
@@ -96,6 +113,10 @@ class Comparison:
         return replace(self, pairs=pairs)
 
 
+def _pieces(groups: Sequence[Sequence[Pair]]) -> list[Piece]:
+    return [Piece(sum(pair.change for pair in group), len(group)) for group in groups]
+
+
 def compare(history: History, pairs: Sequence[Pair], measure: Measure | None = None) -> Comparison:
     """Compare pairs by the rules of an optimization. `measure` is a confirmation's."""
     setup = history.record.setup
@@ -126,4 +147,6 @@ def figures(comparison: Comparison) -> str:
     """A comparison's gain in words."""
     gain, cases, families = comparison.gain, len(comparison.pairs), len(by_family(comparison.pairs))
     on = f"{cases} cases" if families == cases else f"{cases} cases in {families} families"
+    if comparison.on_sheets:
+        on += f", on {len(by_sheet(comparison.pairs))} pairs of sheets"
     return f"{gain.estimate * 100:+.1f} points on {on} ({p_in_words(gain.p)})"

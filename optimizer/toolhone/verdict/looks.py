@@ -13,7 +13,7 @@ from typing import Literal
 from toolhone.record.formats import Confirmation, Look
 from toolhone.record.history import History
 from toolhone.verdict.comparison import Comparison, compare, figures
-from toolhone.verdict.pairs import Pair, by_family, paired
+from toolhone.verdict.pairs import Pair, by_family, paired, with_rechecks
 from toolhone.verdict.statistics import ALPHA
 
 Basis = Literal["held-out", "reused", "in-sample"]
@@ -56,12 +56,17 @@ class Looks:
     next_level: Fraction
     fresh_families: int
     confirmations: Sequence[Confirmed]
+    blind: bool = True
+    """False if a held-out sheet was answered by someone who had seen more of the optimization."""
 
 
 def judge(history: History, winner: str, seen: Comparison) -> Looks:
     """Test a winner on what its complete looks held out. `seen` is its comparison in its round."""
     seen_families = {history.family(case) for case in history.seen}
-    everything, fresh, reused, confirmations = list(seen.pairs), [], [], []
+    finish = history.complete(history.record.finish)
+    everything = with_rechecks(seen.pairs, finish, winner) if finish else list(seen.pairs)
+    fresh, reused, confirmations = [], [], []
+    all_blind, any_shown = True, False
     spent = elsewhere = Fraction(0)
     level, proved = FIRST_LEVEL, False
     for look, pairs, new in _complete_looks(history, winner):
@@ -70,7 +75,9 @@ def judge(history: History, winner: str, seen: Comparison) -> Looks:
         everything += new
         # A tagged or added case may repeat a seen request, and then shows nothing about new ones.
         held_out = [pair for pair in new if pair.family not in seen_families]
-        shown = set(look.reused)
+        shown, any_shown = set(look.reused), any_shown or bool(look.reused)
+        if not answered_blind(held_out):
+            shown, all_blind = {pair.case.id for pair in held_out}, False
         reused += [pair for pair in held_out if pair.case.id in shown]
         unshown = [pair for pair in held_out if pair.case.id not in shown]
         fresh += unshown
@@ -82,13 +89,28 @@ def judge(history: History, winner: str, seen: Comparison) -> Looks:
     families = len(by_family(fresh))
     basis: Basis = "held-out" if fresh else "in-sample"
     if reused and families < FEWEST_TO_PROVE:
-        basis, fresh = "reused", fresh + reused
+        basis, fresh = "reused" if any_shown else "held-out", fresh + reused
     measured = seen.on(fresh) if fresh else seen
     next_level = _level(spent + elsewhere)
     overall = seen.on(everything)
     return Looks(
-        overall, measured, basis, proved, level, spent, next_level, families, confirmations
+        overall,
+        measured,
+        basis,
+        proved,
+        level,
+        spent,
+        next_level,
+        families,
+        confirmations,
+        all_blind,
     )
+
+
+def answered_blind(pairs: Sequence[Pair]) -> bool:
+    """Whether every sheet among some pairs had a fresh answerer."""
+    sheets = (trial.sheet for pair in pairs for trial in (*pair.before, *pair.after))
+    return all(sheet.fresh for sheet in sheets if sheet)
 
 
 def _level(spent: Fraction) -> Fraction:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Literal
 
@@ -86,6 +86,29 @@ def paired(
         for case in cases
         if case.id in before and (after := run.outcome(case.id, arm))
     ]
+
+
+def with_rechecks(pairs: Sequence[Pair], run: Run, arm: str) -> list[Pair]:
+    """The pairs, with any recheck that they got only in a later run."""
+    before, after = run.results(BASELINE, "recheck"), run.results(arm, "recheck")
+
+    def updated(pair: Pair) -> Pair:
+        id = pair.case.id
+        return replace(pair, recheck_before=before.get(id, ()), recheck_after=after[id])
+
+    return [updated(pair) if pair.case.id in after else pair for pair in pairs]
+
+
+def by_sheet(pairs: Iterable[Pair]) -> list[list[Pair]]:
+    """The pairs of each set of paired sheets. Those on no sheet go by family."""
+    sheets: dict[str, list[Pair]] = defaultdict(list)
+    others = []
+    for pair in pairs:
+        if sheet := pair.after[0].sheet:
+            sheets[sheet.requests].append(pair)
+        else:
+            others.append(pair)
+    return [*sheets.values(), *by_family(others)]
 
 
 def by_family(pairs: Iterable[Pair]) -> list[list[Pair]]:

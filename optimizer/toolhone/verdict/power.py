@@ -9,7 +9,10 @@ from pydantic import BaseModel
 from toolhone.candidates.edits import BASELINE
 from toolhone.errors import listed
 from toolhone.inputs.cases import HELD_OUT, Case
+from toolhone.inputs.spec import SHEET_SIZE
 from toolhone.record.history import History
+from toolhone.sheets.layout import sheet_count
+from toolhone.values import Json
 from toolhone.verdict.looks import FIRST_LEVEL
 from toolhone.verdict.pairs import Trials, mean, score
 from toolhone.verdict.shift import baseline_run
@@ -23,6 +26,12 @@ _MORE_TRIALS = 3
 _WORTH_MORE_TRIALS = 0.85
 """More trials are advised if they bring the detectable gain down to this share of what it is."""
 _MOST_LISTED = 50
+_LEAST_HEADROOM = 0.03
+"""Two runs of a capable model differ on about this share of cases, with no change in the text."""
+_FLIPS_ON_SHEETS = 0.03
+_LEAN_OF_A_SHEET = 0.03
+_FIXES_ON_SHEETS = 16
+"""With fewer cases fixed, too many pairs of sheets are likely to tie."""
 
 
 class Power(BaseModel):
@@ -43,6 +52,8 @@ class Power(BaseModel):
     """How many pieces of evidence the test will have."""
     advised_trials: int | None = None
     """The trials for each case, where more of them would pay."""
+    nothing_to_win: bool = False
+    """The client is already right on nearly everything that edits can reach."""
 
 
 def cases_to_prove(gain: float, noise: float, alpha: float = float(FIRST_LEVEL)) -> int:
@@ -57,7 +68,7 @@ def cases_to_prove(gain: float, noise: float, alpha: float = float(FIRST_LEVEL))
 def cases_to_add(history: History, gain: float, noise: float) -> int:
     """How many new cases would let a new optimization prove the gain."""
     setup, total = history.record.setup, len(history.cases)
-    needed = cases_to_prove(gain, noise, _level(history))
+    needed = _needed(history, gain, noise)
     lacking = max(0, needed - tested_families(history))
     if not lacking or _is_in_sample(history) or _is_tagged(history):
         return lacking
@@ -82,31 +93,46 @@ def power(history: History) -> Power:
     setup, seen = history.record.setup, history.runnable
     results, editable = baseline_run(history).results(BASELINE), set(setup.editable)
     touched = [case for case in seen if _involves(case, results[case.id], editable)]
-    unpassable = {case.id for case in seen if _unpassable(case, setup.measure.on.client)}
+    unpassable = {case.id for case in seen if _unpassable(case, setup.measure.settings["client"])}
     gaps = (1 - score(results[c.id], setup.metric) for c in touched if c.id not in unpassable)
     headroom = float(sum(gaps) / len(seen))
     noise_of_one_trial, families = _noise_of_one_trial(history), tested_families(history)
     noise = noise_of_one_trial / setup.measure.trials
-    detectable = _detectable(families, noise, _level(history))
-    add = cases_to_add(history, headroom * _USUAL_SHARE_FIXED, noise) if headroom else 0
-    with_more = _detectable(families, noise_of_one_trial / _MORE_TRIALS, _level(history))
+    detectable = _detectable(history, noise)
+    worth_trying = headroom >= _LEAST_HEADROOM or (headroom and setup.measure.on.regime == "search")
+    add = cases_to_add(history, headroom * _USUAL_SHARE_FIXED, noise) if worth_trying else 0
+    with_more = _detectable(history, noise_of_one_trial / _MORE_TRIALS)
     more_pay = add and with_more and with_more <= _WORTH_MORE_TRIALS * (detectable or math.inf)
     per_tool = Counter(tool for case in seen for tool in set(case.required))
     needing = [tool for tool in editable if per_tool[tool] < _FEW_SEEN_CASES]
     found = Power(
         detectable_gain=detectable,
         headroom=headroom,
-        apply_in_reach=detectable is not None and detectable <= headroom,
+        apply_in_reach=bool(worth_trying and detectable and detectable <= headroom),
         add_cases=add,
         editable_cases=len(touched),
         tools_needing_cases=sorted(needing, key=lambda t: (per_tool[t], t))[:_MOST_LISTED],
         unpassable_cases=sorted(unpassable)[:_MOST_LISTED],
         summary="",
         families=families,
+        nothing_to_win=not worth_trying and setup.measure.on.regime != "search",
         advised_trials=_MORE_TRIALS if more_pay else None,
     )
     found.summary = _summary(history, found, with_more, len(unpassable))
     return found
+
+
+def sheets_ahead(history: History) -> str:
+    """How many sheets an optimization will take, and what they can detect."""
+    size, trials = _sheet_size(history), history.record.setup.measure.trials
+    seen = trials * sheet_count(len(history.seen), size, tested=not history.held_out)
+    finish = 2 * trials * sheet_count(len(history.held_out), size, tested=True)
+    gain = _detectable(history, _noise_on_sheets(history) / trials)
+    proves = f"a gain of about {gain * 100:.0f} points or more" if gain else "no gain"
+    return (
+        f"With one candidate this takes about {2 * seen + finish} sheets: {seen} for the baseline, "
+        f"{seen} for the candidate and {finish} for finish. They can prove {proves}."
+    )
 
 
 def _is_in_sample(history: History) -> bool:
@@ -122,9 +148,28 @@ def _level(history: History) -> float:
     return float(in_sample if _is_in_sample(history) else FIRST_LEVEL)
 
 
-def _detectable(families: int, noise: float, level: float) -> float | None:
-    gains = (step / 1000 for step in range(1, 1001))
-    return next((gain for gain in gains if cases_to_prove(gain, noise, level) <= families), None)
+def _detectable(history: History, noise: float) -> float | None:
+    families, gains = tested_families(history), (step / 1000 for step in range(1, 1001))
+    return next((gain for gain in gains if _needed(history, gain, noise) <= families), None)
+
+
+def _needed(history: History, gain: float, noise: float) -> int:
+    needed = cases_to_prove(gain, noise, _level(history))
+    if not history.record.setup.on_sheets:
+        return needed
+    return max(needed, math.ceil(_FIXES_ON_SHEETS / gain))
+
+
+def _sheet_size(history: History) -> int:
+    size: int = history.record.setup.measure.settings["client"].get("size", SHEET_SIZE)
+    return size
+
+
+def _noise_on_sheets(history: History) -> float:
+    """A usual answerer's, since sheets have no second run of the baseline to measure it by."""
+    tested = len(history.held_out or history.seen)
+    on_each = tested / sheet_count(tested, _sheet_size(history), tested=True)
+    return _FLIPS_ON_SHEETS + 2 * _LEAN_OF_A_SHEET**2 * on_each
 
 
 def _summary(history: History, found: Power, with_more: float | None, unpassable: int) -> str:
@@ -135,6 +180,13 @@ def _summary(history: History, found: Power, with_more: float | None, unpassable
     gain = found.detectable_gain
     proves = f"a gain of {gain * 100:.1f} points or more" if gain else "no gain"
     worth = f"{found.headroom * 100:.0f} points"
+    if found.nothing_to_win:
+        return (
+            f"THERE IS NO ACCURACY TO WIN: edits can reach failures worth only "
+            f"{found.headroom * 100:.1f} points, which is within a model's own noise. Write no "
+            "candidates for that. Keep these cases as a check against regressions, or add real "
+            "requests that went wrong and start again."
+        )
     parts = [] if found.apply_in_reach else ["APPLY IS OUT OF REACH:"]
     parts.append(f"{cases} can prove {proves}; edits can reach failures worth {worth}.")
     if found.add_cases:
@@ -154,7 +206,7 @@ def _summary(history: History, found: Power, with_more: float | None, unpassable
         parts.append(f"Under {_FEW_SEEN_CASES} seen cases: {listed(found.tools_needing_cases, 8)}.")
     if unpassable:
         parts.append(
-            f"The search client makes one call, with no arguments and no answer, "
+            f"The search client gives only its hits, with no arguments and no answer, "
             f"so it cannot pass {unpassable} seen cases."
         )
     return " ".join(parts)
@@ -165,11 +217,13 @@ def _involves(case: Case, trials: Trials, editable: set[str]) -> bool:
     return not case.triggered or bool(editable & {*case.required, *case.forbid, *called})
 
 
-def _unpassable(case: Case, client: str) -> bool:
+def _unpassable(case: Case, client: Json) -> bool:
+    """Whether it asks more of the search client than a few hits."""
     calls = [call for call in case.triggered.calls if call.required] if case.triggered else []
     count = case.assertions.call_count
-    several = len(calls) > 1 or (count is not None and count.least > 1)
-    return client == "search" and (several or case.needs_answer or any(c.arguments for c in calls))
+    several = max(len(calls), count.least if count else 0) > client.get("top_k", 1)
+    beyond_search = several or case.needs_answer or any(call.arguments for call in calls)
+    return client["type"] == "search" and beyond_search and not case.accept
 
 
 def _noise_of_one_trial(history: History) -> float:
@@ -183,4 +237,5 @@ def _noise_of_one_trial(history: History) -> float:
         if len(set(scores)) > 1:
             centre = mean(scores)
             variances.append(sum((s - centre) ** 2 for s in scores) / (len(scores) - 1))
-    return 2 * float(sum(variances)) / len(history.runnable)
+    measured = 2 * float(sum(variances)) / len(history.runnable)
+    return max(measured, _noise_on_sheets(history)) if history.record.setup.on_sheets else measured

@@ -9,7 +9,7 @@ from toolhone.record.formats import FIRST_RULES
 from toolhone.record.history import History
 from toolhone.verdict import advice
 from toolhone.verdict.comparison import Comparison, figures
-from toolhone.verdict.looks import Basis, Confirmed, Looks, judge
+from toolhone.verdict.looks import Basis, Confirmed, Looks, answered_blind, judge
 from toolhone.verdict.standings import Standing, standings
 from toolhone.verdict.statistics import ALPHA
 
@@ -134,7 +134,7 @@ def _tested(history: History, verdict: Verdict, looks: Looks, seen: Comparison) 
         why = f"The winner passes the guard, and gains {figures(held)} that were held out."
         return verdict.saying("apply", why)
     in_sample = f"The winner gains {figures(overall)}, on the cases that it was written from."
-    if setup.held_out_share == 0 and not setup.held_out:
+    if setup.held_out_share == 0 and not setup.held_out and answered_blind(overall.pairs):
         verdict = replace(verdict, basis="in-sample", measured=overall)
         return verdict.saying("apply", f"{in_sample} The eval holds none out.")
     if looks.basis == "in-sample":
@@ -150,6 +150,9 @@ def _unproved(history: History, verdict: Verdict, looks: Looks, seen: Comparison
         return verdict.saying("inconclusive", why, f"{advice.AFTER_MEMORISING} {settle}")
     if looks.basis == "reused":
         why = f"{shows} But those had been shown before, so they prove nothing."
+    elif not looks.blind:
+        why = f"{shows} But not all of their sheets had a fresh answerer, so that is no proof."
+        settle = f"{settle} {advice.WITH_FRESH_ANSWERERS}"
     else:
         why = f"{shows} Those are too few to prove it: p must be at most {float(looks.level):.2g}."
     return verdict.saying("provisional", why, settle)

@@ -47,10 +47,12 @@ class Routing:
         """Cases by (expected, called), the right ones included. None is no tool."""
         for case, trials in results:
             for trial in trials:
-                self._count(case, {call.name for call in trial.calls}, 1 / len(trials))
+                called = {call.name for call in trial.calls}
+                by_another_answer = bool(case.accept and trial.passed)
+                required = called & case.allowed if by_another_answer else set(case.required)
+                self._count(case, required, called, 1 / len(trials))
 
-    def _count(self, case: Case, called: set[str], weight: float) -> None:
-        required = set(case.required)
+    def _count(self, case: Case, required: set[str], called: set[str], weight: float) -> None:
         missed, strays = required - called, called - case.allowed
         # Where a case allows other calls, one is wrong only if it took an expected tool's place.
         if not missed and not (case.triggered and case.triggered.exclusive):

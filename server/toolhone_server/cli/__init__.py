@@ -2,7 +2,7 @@
 
 import click
 
-from toolhone_server.cli import serving, steps, tooling
+from toolhone_server.cli import serving, sheets, steps, tooling
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -14,5 +14,5 @@ def main() -> None:
     """
 
 
-for _command in (*steps.COMMANDS, *tooling.COMMANDS, *serving.COMMANDS):
+for _command in (*steps.COMMANDS, *sheets.COMMANDS, *tooling.COMMANDS, *serving.COMMANDS):
     main.add_command(_command)

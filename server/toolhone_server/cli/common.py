@@ -84,6 +84,15 @@ def say(text: str, err: bool = False) -> None:
     click.echo(_CONTROL.sub("\N{REPLACEMENT CHARACTER}", text), err=err)
 
 
+def read_input(file: str) -> Any:
+    """What a JSON or YAML file holds, or for "-" the text on stdin."""
+    from toolhone.inputs.documents import read_document
+
+    if file == "-":
+        return sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape")
+    return read_document(Path(file)) or []
+
+
 def show(result: dict[str, Any], as_json: bool, as_text: Callable[[dict[str, Any]], str]) -> None:
     """Print a result, as JSON or as text."""
     result = worded(result)

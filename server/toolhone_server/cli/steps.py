@@ -1,7 +1,6 @@
 """The commands for an optimization's steps."""
 
 import json
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from toolhone_server.cli.common import (
     dry_run_option,
     env_option,
     json_option,
+    read_input,
     root_option,
     show,
     step,
@@ -80,14 +80,9 @@ def evidence(
 @json_option
 def try_(id: str, file: str | None, retry: bool, dry_run: bool, root: Path, as_json: bool) -> None:
     """Measure the candidates in FILE (JSON or YAML; - is stdin)."""
-    from toolhone.inputs.documents import read_document
     from toolhone.loop.steps.rounds import try_candidates
 
-    sent = None
-    if file == "-":
-        sent = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape")
-    elif file:
-        sent = read_document(Path(file)) or []
+    sent = read_input(file) if file else None
     result = step(root, lambda at: try_candidates(at, id, sent, retry, dry_run))
     show(result.to_json(), as_json, text.result)
 

@@ -50,6 +50,8 @@ def _head(data: Json) -> Iterator[str]:
         yield f"{doing}: {progress['done']} of {progress['total']} trials"
         if progress.get("waiting"):
             yield f"Waiting: {progress['waiting']}"
+    if sheets := data.get("sheets"):
+        yield ", ".join(f"{count} {state}" for state, count in sheets.items()) + " sheets"
     if on := data.get("measured_on"):
         yield f"Client: {' '.join(filter(None, [on['client'], on['model']]))}. {on['note']}"
     if "baseline" in data:
@@ -58,14 +60,17 @@ def _head(data: Json) -> Iterator[str]:
             f"Baseline {data['metric']}: {data['baseline']:.1%} on {cases['seen']} seen cases; "
             f"{cases['held_out']} held out"
         )
+    if "lookups" in data:
+        yield f"{data['lookups']} cases made a lookup on the way, which is no miss."
     if (power := data.get("power")) and power["apply_in_reach"] and "why" not in data:
         yield power["summary"]
     if price := data.get("price"):
-        yield f"Price: {_amount(price['trials'], price['usd'])}"
+        yield f"Price: {_amount(price['trials'], price['usd'], price['sheets'])}"
         if price["most_trials"] > price["trials"]:
             yield f"  or up to {_amount(price['most_trials'], price['most_usd'])}"
         if price["finish_trials"]:
-            yield f"  and then {_amount(price['finish_trials'], price['finish_usd'])} for finish"
+            later = _amount(price["finish_trials"], price["finish_usd"], price["finish_sheets"])
+            yield f"  and then {later} for finish"
 
 
 def _candidates(data: Json) -> Iterator[str]:
@@ -125,15 +130,18 @@ def _run(data: Json) -> Iterator[str]:
 
 def _tail(data: Json) -> Iterator[str]:
     if spent := data.get("spent"):
-        yield f"Spent: {_amount(spent['trials'], spent['usd'])}"
+        yield f"Spent: {_amount(spent['trials'], spent['usd'], spent['sheets'])}"
     if "error" in data:
         yield f"Error: {data['error']}"
     yield from (f"Warning: {warning}" for warning in data["warnings"])
     yield from (f"Report: {path}" for path in data.get("reports", {}).values())
+    if data["state"] == "waiting":
+        yield data["next"]["why"]
     if tool := data["next"]["tool"]:
         yield f"Next: {command_for(step_for(tool), data['next']['arguments'])}"
 
 
-def _amount(trials: int, usd: float | None) -> str:
+def _amount(trials: int, usd: float | None, sheets: int | None = None) -> str:
+    on_sheets = f" on {sheets:,} sheets" if sheets else ""
     dollars = " (price unknown)" if usd is None else f", about ${usd:.4f}" if usd else ""
-    return f"{trials:,} trials{dollars}"
+    return f"{trials:,} trials{on_sheets}{dollars}"

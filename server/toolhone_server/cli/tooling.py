@@ -35,6 +35,11 @@ _eval_argument = click.argument("eval", default="eval.yaml")
 @click.option("--skills", type=click.Path(path_type=Path), help="A folder of SKILL.md files.")
 @click.option("--from", "config", type=_FILE, help="A client's file with mcpServers.")
 @click.option("--server", multiple=True, help="Take only these from that file.")
+@click.option(
+    "--client",
+    type=click.Choice(["anthropic", "openai", "claude-code", "codex", "sheets", "search"]),
+    help="What picks the tools. Default: the best at hand.",
+)
 @click.option("--name", help="The eval's name. Default: this folder's.")
 @click.option(
     "--out", type=_FILE, default="eval.yaml", show_default=True, help="The file to write."
@@ -46,10 +51,12 @@ def init(
     skills: Path | None,
     config: Path | None,
     server: tuple[str, ...],
+    client: str | None,
     name: str | None,
     out: Path,
 ) -> None:
     """Connect to a server and write an eval for it: toolhone init -- COMMAND..."""
+    from toolhone.authoring.client_choice import choose_client
     from toolhone.authoring.starter import init
 
     folder = out.absolute().parent
@@ -65,8 +72,10 @@ def init(
         servers["skills"] = {"skills": os.path.relpath(skills, folder)}
     if not servers:
         raise InputError("Name a server: `toolhone init -- COMMAND...`, --url, --skills or --from.")
-    catalog, variables = step(folder, lambda _: init(servers, out, name))
+    choice = choose_client(client)
+    catalog, variables = step(folder, lambda _: init(servers, out, name, choice))
     say(f"Wrote {out} for {len(catalog.tools)} tools: {', '.join(catalog.by_key)}")
+    say(f"Client: {choice.client['type']}. {choice.why}")
     if variables:
         say(f"Secrets were left out of it. Export them as: {', '.join(variables)}")
     say(f"Next: toolhone inspect {out}. Then put cases in cases.jsonl, or have an agent send them.")

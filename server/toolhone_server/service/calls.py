@@ -1,6 +1,7 @@
 """Answers tool calls: reads in this process, steps in a worker."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 import anyio
 import anyio.to_thread
@@ -9,9 +10,10 @@ from toolhone.errors import InputError, ToolhoneError, nearest
 from toolhone.inputs.documents import checked
 from toolhone.inputs.validation import validated
 from toolhone.loop.results.result import WAIT_SECONDS, Next
-from toolhone.loop.steps import status
+from toolhone.loop.steps import sheets, status
 from toolhone.loop.steps.evidence import evidence_page
 from toolhone.record import holder
+from toolhone.record.sheets import waiting_tray
 from toolhone.record.store import Store
 from toolhone.values import Json, digest
 from toolhone_server.service import tools
@@ -54,8 +56,12 @@ class Calls:
                 )
             case tools.Cancel():
                 return await self._cancel(call.id, report)
+            case tools.SheetTake():
+                return await anyio.to_thread.run_sync(self._take_sheet, call)
         key = digest([name, call.model_dump(exclude={"wait_s"})])
         order = Order(site=self._site, tool=name, arguments=arguments, key=key)
+        if isinstance(call, tools.SheetAnswer):
+            return await self._answer_sheet(call, order, report)
         wait = call.wait_s if isinstance(call, tools.Spending) else WAIT_SECONDS
         result = await self._step(order, getattr(call, "id", None), wait, report)
         if "price" in result and arguments.get("dry_run"):
@@ -63,6 +69,26 @@ class Calls:
             why = "Nothing was spent. Tell the user the price; this call then takes the step."
             result["next"] = Next(step=step_for(name), arguments=same, why=why).model_dump()
         return result
+
+    def _take_sheet(self, call: tools.SheetTake) -> Json:
+        if call.sheet:
+            return sheets.read_sheet(self._store, call.id, call.sheet, call.page, call.schemas)
+        if call.schemas or call.page != 1:
+            raise InputError("page and schemas need `sheet`, the one that you took.")
+        return sheets.take_sheet(self._store, call.id, call.fresh)
+
+    async def _answer_sheet(self, call: tools.SheetAnswer, order: Order, report: Report) -> Json:
+        store, id = self._store, call.id
+        keep = partial(sheets.keep_answer, store, id, call.sheet, call.answers)
+        counted = await anyio.to_thread.run_sync(keep)
+        if sheets.is_all_answered(store, id):
+            job, until = self._jobs.submit(order, id), anyio.current_time() + WAIT_SECONDS
+            await self._wait(
+                lambda: not job.ended and anyio.current_time() < until, lambda: id, report
+            )
+            if job.ended:
+                self._jobs.forget(job)
+        return sheets.receipt(store, id, call.sheet, counted)
 
     async def _step(self, order: Order, id: str | None, wait: float, report: Report) -> Json:
         if id is not None:
@@ -97,7 +123,11 @@ class Calls:
         job = self._jobs.on(id)
 
         def busy() -> bool:
-            return bool(job and not job.ended) or bool(holder.holder(self._store.files, folder))
+            latest = self._jobs.on(id)
+            if (latest and not latest.ended) or holder.holder(self._store.files, folder):
+                return True
+            tray = waiting_tray(self._store, id)
+            return bool(tray and (count := tray.count()).taken and not count.open)
 
         await self._wait(lambda: anyio.current_time() < until and busy(), lambda: id, report)
         if job and not job.ended:

@@ -48,7 +48,11 @@ class Site(BaseModel):
 
     def overview(self) -> Json:
         """The optimizations, evals, servers and clients at hand."""
-        why = 'Start on an eval. "demo" needs no set-up; dry_run gives the price first.'
+        why = (
+            'Start on an eval. "demo" needs no set-up; dry_run gives the price first. In an inline '
+            'eval, set "lookups": "read-only", and for "client" take a label that is a model, or '
+            'else "sheets", which measures your own model. "search" tests no model.'
+        )
         evals = [*self._evals(), "demo"]
         arguments = {"eval": evals[0], "dry_run": True}
         return {
@@ -56,7 +60,7 @@ class Site(BaseModel):
             "optimizations": optimizations(Store(self.root)),
             "evals": evals,
             "servers": list(read_labelled(self.servers_file)),
-            "clients": ["search", *read_labelled(self.clients_file)],
+            "clients": ["search", "sheets", *read_labelled(self.clients_file)],
             "next": {"tool": "optimize_start", "arguments": arguments, "why": why},
         }
 

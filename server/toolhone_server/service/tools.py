@@ -33,14 +33,18 @@ Objects = Annotated[
     BeforeValidator(_from_text),
     WithJsonSchema({"type": "array", "items": {"type": "object"}}),
 ]
-Candidates = Annotated[Any, WithJsonSchema({"type": "array", "items": {"type": "object"}})]
+Entries = Annotated[Any, WithJsonSchema({"type": "array", "items": {"type": "object"}})]
+"""A list that the library checks itself, so that it can name every problem and its fix."""
+Candidates = Entries
 
 _EVAL = (
     'The path of an eval file under the root, "demo" (a built-in sample helpdesk), or an inline '
     'eval such as {"name": "desk", '
-    '"servers": ["label"], "cases": [{"input": "my PC died", "expect": ["create_ticket"]}]}. '
+    '"servers": ["label"], "client": "sheets", "lookups": "read-only", '
+    '"cases": [{"input": "my PC died", "expect": ["create_ticket"]}]}. '
     'Inline, "servers" lists labels from optimize_status or is {"desk": {"tools": [...]}}, and '
-    '"client" is a label from optimize_status (default "search", which is free and tests no model).'
+    '"client" is "sheets" (your own model, by way of your helpers; no key) or a label from '
+    'optimize_status. Left out, it is "search", which tests no model.'
 )
 
 
@@ -62,7 +66,8 @@ class Start(Spending):
     Reads the tools, holds some cases out of sight for the final test, and measures the baseline on
     the rest. The loop is: optimize_start, optimize_evidence, optimize_try (your own text) or
     optimize_propose (the built-in writer), then optimize_finish. Each result's `next` is the call
-    to make now, and `power` says what gain these cases can prove. With a model as the client this
+    to make now, and `power` says what gain these cases can prove. The state "waiting" means
+    that sheets are to be answered by fresh helpers. With a model as the client this
     costs money: call with dry_run first and tell the user the price. The user's server is never
     edited.
     """
@@ -115,7 +120,7 @@ class Try(OnOptimization, Spending):
     destructive tools. One that fixes no more than the leader is stopped early.
     """
 
-    candidates: Candidates = None
+    candidates: Entries = None
     """[{"id": "v1", "description": "what goes wrong and why this should mend it", "tools":
     {"tool_name": {"description": "the whole new text"}}}]. A tool may also have "name" (a rename)
     and "schemaText": {"/properties/query/description": "new text"}. Nothing else can change."""
@@ -127,7 +132,7 @@ class Propose(OnOptimization, Spending):
     """Have the eval's built-in proposer write candidates from the evidence, and measure them.
 
     Use it in place of writing your own for optimize_try. The default proposer adds keywords, needs
-    no model, and suits only clients that find tools by search.
+    no model, and suits only the search client. For a model, write the text yourself.
     """
 
     draft_only: bool = False
@@ -185,11 +190,44 @@ class Status(Strict):
     id: str | None = None
     """The id of an optimization, or of a run from eval_run."""
     wait_s: float = Field(default=0, ge=0, le=3600)
-    """Seconds to wait for a running step to end. Keep it under 60."""
+    """Seconds to wait for a running step to end, or for helpers to answer. Keep it under 60."""
 
 
 class Cancel(OnOptimization):
     """Stop the step that is running. Every trial is kept, and optimize_resume goes on."""
+
+
+class SheetTake(OnOptimization):
+    """Take one sheet to answer: a task, some tools and some requests. Then call sheet_answer.
+
+    For a helper that was asked to answer a toolhone sheet. Take exactly one. If you are the one
+    who writes the candidates, hand sheets to fresh helpers instead, wherever you have any. `sheet`
+    is null if none is open. If `pages` is more than 1, read them all before you answer.
+    """
+
+    fresh: bool = False
+    """True only if you have seen nothing else of this optimization: no evidence, candidate, case
+    or other sheet."""
+    sheet: str | None = None
+    """The sheet that you took, to read another page or some schemas of it. No other is taken."""
+    page: int = 1
+    """With sheet: the page of tools to show."""
+    schemas: Names = []
+    """With sheet: the tools to show in full, where the sheet gives only their descriptions."""
+
+
+class SheetAnswer(OnOptimization):
+    """Send your answer to the sheet that you took with sheet_take.
+
+    A short or malformed answer is refused with the fix: mend it and send all of it again. After
+    the last sheet, the step that was waiting goes on by itself.
+    """
+
+    sheet: str
+    """The `sheet` that sheet_take returned."""
+    answers: Entries
+    """One entry for each request: [{"n": 1, "calls": [{"name": "a_tool", "arguments": {}}]}].
+    "calls": [] means no tool."""
 
 
 class Inspect(Strict):
@@ -245,7 +283,7 @@ class Offer:
         schema = self.arguments.model_json_schema()
         specific_first = sorted(schema["properties"], key=lambda key: key in Spending.model_fields)
         properties = {key: _tidy(schema["properties"][key]) for key in specific_first}
-        local = self.arguments in (Evidence, Status, Cancel)
+        local = self.arguments in (Evidence, Status, Cancel, SheetTake)
         return {
             "name": name,
             "title": self.title,
@@ -260,7 +298,7 @@ class Offer:
             "annotations": {
                 "readOnlyHint": self.read_only,
                 "destructiveHint": self.destructive,
-                "idempotentHint": self.arguments not in (Propose, Run),
+                "idempotentHint": self.arguments not in (Propose, Run, SheetTake),
                 "openWorldHint": not local,
             },
         }
@@ -276,6 +314,8 @@ TOOLS = {
     "optimize_rule": Offer(Rule, "Rule a label wrong"),
     "optimize_status": Offer(Status, "Show status", read_only=True),
     "optimize_cancel": Offer(Cancel, "Cancel the running step", destructive=True),
+    "sheet_take": Offer(SheetTake, "Take a sheet"),
+    "sheet_answer": Offer(SheetAnswer, "Answer a sheet"),
     "eval_inspect": Offer(Inspect, "Inspect the tools", read_only=True),
     "eval_add_cases": Offer(AddCases, "Add cases"),
     "eval_run": Offer(Run, "Run an eval once"),
@@ -286,7 +326,7 @@ _OUTPUT = {
     "properties": {
         "state": {
             "type": "string",
-            "enum": ["running", "ready", "interrupted", "failed", "finished"],
+            "enum": ["running", "waiting", "ready", "interrupted", "failed", "finished"],
         },
         "next": {"type": "object", "description": "The call to make now: tool, arguments, why."},
         "warnings": {"type": "array", "items": {"type": "string"}},

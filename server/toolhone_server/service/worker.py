@@ -20,6 +20,7 @@ from toolhone.loop.steps.propose import propose
 from toolhone.loop.steps.resume import resume
 from toolhone.loop.steps.rounds import try_candidates
 from toolhone.loop.steps.rule import rule
+from toolhone.loop.steps.sheets import go_on
 from toolhone.loop.steps.start import StartOptions, start
 from toolhone.loop.steps.status import folder_of
 from toolhone.record import holder
@@ -69,6 +70,9 @@ async def perform(order: Order, workspace: Workspace) -> Json:
             return (await resume(workspace, call.id, call.dry_run)).to_json()
         case tools.Rule():
             return (await rule(workspace, call.id, call.case, call.reason, call.withdraw)).to_json()
+        case tools.SheetAnswer():
+            await go_on(workspace, call.id)
+            return {}
         case tools.Run():
             source = site.source(call.eval, call.variant)
             run = await run_eval(workspace, source, dry_run=call.dry_run, sealed=True)

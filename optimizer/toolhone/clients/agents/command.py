@@ -48,7 +48,8 @@ class _Session(Session):
             if like_a_flag and "--" not in arguments:
                 filled = f" {filled}"
             arguments.append(filled)
-        return Launch(arguments)
+        takes_it_as_argument = any("{input}" in part for part in self._template)
+        return Launch(arguments, stdin="" if takes_it_as_argument else self.exchange.input)
 
     def read(self, line: str) -> None:
         self._lines.append(line)

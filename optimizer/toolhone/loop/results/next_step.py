@@ -1,9 +1,10 @@
 """Which step to take next, and why. The front doors put it into their own words."""
 
-from toolhone.loop.results.result import Next
+from toolhone.loop.results.result import WAIT_SECONDS, Next
 from toolhone.loop.results.state import Position
-from toolhone.record.formats import Confirmation, Finish, Round
+from toolhone.record.formats import Confirmation, Finish, Record, Round
 from toolhone.record.history import History
+from toolhone.record.sheets import SheetCount
 from toolhone.verdict.standings import Standing
 from toolhone.verdict.statistics import ALPHA
 
@@ -15,13 +16,15 @@ def next_step(history: History, at: Position, leading: Standing | None, tried: i
         return Next(step="resume", arguments=id, why=_why_resume(at))
     if at.state == "finished":
         why = "Done. Tell the user the recommendation and why; only apply means that it is proved."
+        if _won_only_on_sheets(history.record):
+            why += " No real call was made: offer a confirmation with a client that makes some."
         return Next(step=None, why=why)
     if history.record.finish:
         why = "The ruling has let a candidate through. This tests it on the held-out cases."
         return Next(step="finish", arguments=id, why=why)
     if not history.room:
         return Next(step="finish", arguments=id, why="max_variants is used up.")
-    if leading and leading.seen and leading.seen.p <= ALPHA / tried:
+    if leading and leading.seen and leading.seen.goal.p(leading.seen.pieces) <= ALPHA / tried:
         why = (
             f'"{leading.candidate.id}" leads clearly on the seen cases. Finish tests and '
             "guards it once on the held-out ones. If it is near a limit, mend that first."
@@ -34,15 +37,41 @@ def next_step(history: History, at: Position, leading: Standing | None, tried: i
     return Next(step="evidence", arguments=id, why=why)
 
 
+def while_waiting(id: str, sheets: SheetCount) -> Next:
+    """For a step that waits for sheets."""
+    if sheets.open:
+        why = (
+            f"{sheets.open} sheets are open. Start that many fresh helpers, side by side, and tell "
+            f'each no more than: "Answer one toolhone sheet of {id}." Each takes a sheet with '
+            "fresh set, and answers it. The step goes on by itself after the last; then ask for "
+            "the status. Only if you have no helpers, take and answer the sheets yourself, with "
+            "fresh unset: the verdict is then provisional at best."
+        )
+        return Next(step="take_sheet", arguments={"id": id}, why=why)
+    if sheets.taken:
+        why = (
+            f"Helpers have the last {sheets.taken} sheets, and this waits for them. If one has "
+            "stopped without answering, resume opens its sheet again."
+        )
+        return Next(step="status", arguments={"id": id, "wait_s": WAIT_SECONDS}, why=why)
+    why = "Every sheet is answered. This scores them and goes on."
+    return Next(step="resume", arguments={"id": id}, why=why)
+
+
 def after_evidence(history: History) -> Next:
     """Who should write the candidates: the built-in proposer, where it suits, or the reader."""
     setup, id = history.record.setup, {"id": history.record.id}
     by_hand = "write candidates in the form of `sample`, and try them"
-    suits = setup.proposer_model or setup.measure.on.regime in ("search", "retrieve")
+    suits = setup.proposer_model or setup.measure.on.regime == "search"
     if suits and all(round.proposed for round in history.record.rounds):
         why = f"This has the built-in proposer write them. Or {by_hand}."
         return Next(step="propose", arguments=id, why=why)
     return Next(step="try", arguments=id, why=f"Now {by_hand}.")
+
+
+def _won_only_on_sheets(record: Record) -> bool:
+    measures = [record.setup.measure, *(look.measure for look in record.confirmations)]
+    return bool(record.finish and record.finish.winner) and all(m.on_sheets for m in measures)
 
 
 def _why_resume(at: Position) -> str:

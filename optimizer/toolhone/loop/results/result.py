@@ -8,6 +8,7 @@ from toolhone import released
 from toolhone.loop.running.budget import Price
 from toolhone.record.formats import MeasuredOn
 from toolhone.record.holder import Progress
+from toolhone.record.sheets import SheetCount
 from toolhone.values import Json
 from toolhone.verdict.diagnosis import Finding
 from toolhone.verdict.power import Power
@@ -15,7 +16,7 @@ from toolhone.verdict.recommendation import Basis, Recommendation
 from toolhone.verdict.standings import Status
 from toolhone.verdict.statistics import Gain
 
-State = Literal["running", "ready", "interrupted", "failed", "finished"]
+State = Literal["running", "waiting", "ready", "interrupted", "failed", "finished"]
 
 WAIT_SECONDS = 45
 """Many clients drop a tool call at 60 s."""
@@ -96,6 +97,8 @@ class Spent(BaseModel):
     output_tokens: int
     usd: float | None
     """None if some request's price is not known."""
+    sheets: int = 0
+    """Where helpers answered them, the tokens are a rough count of the sheets' own text."""
 
 
 class Cases(BaseModel):
@@ -114,6 +117,8 @@ class Answer(BaseModel):
     warnings: list[str] = []
     error: str | None = None
     progress: Progress | None = None
+    sheets: SheetCount | None = None
+    """Of the run that is waiting."""
     price: Price | None = None
     """For a dry run."""
     metric: str | None = None
@@ -139,6 +144,8 @@ class Result(Answer):
     cases: Cases | None = None
     baseline: float | None = None
     """Its score on the seen cases."""
+    lookups: int | None = None
+    """The seen cases on which the baseline made a lookup on its way, which is no miss."""
     power: Power | None = None
     variants_left: int | None = None
     candidates: list[CandidateResult] = []

@@ -31,6 +31,8 @@ def position(record: Record, header: Callable[[str], RunHeader]) -> Position:
     for stage in filter(None, due):
         attempts = [header(id) for id in stage.runs]
         if not any(attempt.status == "complete" for attempt in attempts):
+            if attempts and attempts[-1].status == "waiting":
+                return Position("waiting", stage)
             error = attempts[-1].error if attempts else None
             return Position("failed" if error else "interrupted", stage, error)
     if finish:
@@ -52,9 +54,8 @@ def require_baseline(history: History) -> None:
     """Refuse a step that needs the baseline, if that is incomplete."""
     if not history.complete(history.record.baseline):
         raise InputError(
-            f"The baseline of {history.record.id} is incomplete. "
-            "Wait for it if it is running; otherwise resume it."
-        ).suggesting("resume", id=history.record.id)
+            f"The baseline of {history.record.id} is incomplete. Its status says what it needs."
+        ).suggesting("status", id=history.record.id)
 
 
 def has_verdict(history: History) -> bool:

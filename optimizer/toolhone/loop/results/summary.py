@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from toolhone.candidates.edits import BASELINE
 from toolhone.inputs.cases import Case
-from toolhone.loop.results.next_step import next_step
+from toolhone.loop.results.next_step import next_step, while_waiting
 from toolhone.loop.results.result import (
+    Answer,
     CandidateResult,
     Cases,
     ConfirmationResult,
@@ -15,9 +16,10 @@ from toolhone.loop.results.result import (
     Winner,
 )
 from toolhone.loop.results.state import position
-from toolhone.record.formats import Record
+from toolhone.record.formats import Record, RunHeader
 from toolhone.record.history import History
 from toolhone.record.holder import Holder
+from toolhone.record.sheets import Tray
 from toolhone.record.store import Store, optimization_folder
 from toolhone.report import FILES
 from toolhone.trials.trial import Usage
@@ -26,7 +28,7 @@ from toolhone.verdict.cautions import cautions, untested
 from toolhone.verdict.comparison import Comparison
 from toolhone.verdict.diagnosis import diagnose
 from toolhone.verdict.pairs import Trials, mean, score
-from toolhone.verdict.power import power
+from toolhone.verdict.power import power, sheets_ahead
 from toolhone.verdict.recommendation import Verdict, decide
 from toolhone.verdict.standings import Standing, added_tokens, leader, standings, untested_tools
 
@@ -67,12 +69,17 @@ def summarize(
         metric=setup.metric,
         cases=Cases(seen=len(history.seen), held_out=len(history.held_out)),
         variants_left=None if record.finish else history.room,
-        spent=spent(history.trials_spent, history.usage),
+        spent=spent(history.trials_spent, history.usage, history.sheets),
         candidates=[_candidate(history, entry) for entry in field],
         leader=leading.candidate.id if leading else None,
     )
+    if at.state == "waiting" and at.unfinished:
+        add_sheets(result, store, history.runs[at.unfinished.runs[-1]].header)
+        if not baseline and setup.on_sheets:
+            result.warnings.insert(0, sheets_ahead(history))
     if baseline:
         results = baseline.results(BASELINE)
+        result.lookups = sum(any(t.lookups for t in trials) for trials in results.values()) or None
         result.baseline = float(
             mean([score(results[c.id], setup.metric) for c in history.runnable])
         )
@@ -80,6 +87,10 @@ def summarize(
         result.power = power(history)
         if not result.power.apply_in_reach:
             result.warnings.insert(0, result.power.summary)
+        if result.power.nothing_to_win and result.next.step == "evidence":
+            result.next.why = (
+                "Tell the user the first warning. This shows the few misses there are."
+            )
     if verdict:
         _add_verdict(result, history, verdict)
         folder = optimization_folder(record.eval, record.id)
@@ -88,12 +99,22 @@ def summarize(
     return result
 
 
-def spent(trials: int, usage: Usage) -> Spent:
+def add_sheets(result: Answer, store: Store, header: RunHeader) -> None:
+    """Say in a result what a waiting run waits for."""
+    assert result.id is not None
+    result.sheets = Tray(store, header).count()
+    result.next = while_waiting(result.id, result.sheets)
+    result.state = "waiting" if result.sheets.open or result.sheets.taken else "interrupted"
+
+
+def spent(trials: int, usage: Usage, sheets: int = 0) -> Spent:
     """A cost, as a result gives it."""
     counts = {
         key: value for key, value in usage._asdict().items() if key not in ("usd", "unpriced")
     }
-    return Spent(trials=trials, usd=None if usage.unpriced else round(usage.usd, 6), **counts)
+    return Spent(
+        trials=trials, sheets=sheets, usd=None if usage.unpriced else round(usage.usd, 6), **counts
+    )
 
 
 def failure(case: Case, trials: Trials) -> Json:

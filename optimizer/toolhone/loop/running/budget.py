@@ -1,5 +1,6 @@
 """What a step would cost, and the caps on an optimization's trials and dollars."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -8,13 +9,23 @@ from pydantic import BaseModel
 from toolhone.errors import BudgetError, InputError
 from toolhone.inputs.cases import Case
 from toolhone.inputs.catalog import Catalog
-from toolhone.inputs.spec import ModelClient, ModelOptions, ProgramOptions, Retrieve, Spec
+from toolhone.inputs.spec import (
+    ModelClient,
+    ModelOptions,
+    ProgramOptions,
+    Retrieve,
+    SheetsClient,
+    Spec,
+)
 from toolhone.record.history import History, Run
+from toolhone.sheets.answerer import ANSWER_TOKENS
+from toolhone.sheets.layout import sheet_count
 from toolhone.trials.trial import Trial
 from toolhone.values import tokens
 
 _REPLY_TOKENS = 100
 _JUDGE_PROMPT_TOKENS = 600
+_TASK_TOKENS = 250
 
 
 class Price(BaseModel):
@@ -28,6 +39,9 @@ class Price(BaseModel):
     finish_trials: int
     """What finish will need after it."""
     finish_usd: float | None
+    sheets: int | None = None
+    """For the `sheets` client, about how many `trials` come to. A recheck adds 8."""
+    finish_sheets: int | None = None
 
 
 @dataclass
@@ -41,7 +55,9 @@ class Meter:
     reserve: int = 0
     """Trials set aside for finish."""
     ceiling: float = 0.0
-    """What a trial costs if its reply is as long as it may be."""
+    """What a trial, or a whole sheet, costs if its reply is as long as it may be."""
+    sheets_per_trial: float = 0.0
+    finish_sheets: int = 0
     also: "Meter | None" = None
     """The meter of another eval whose limits must hold too."""
     _in_flight: int = 0
@@ -51,6 +67,8 @@ class Meter:
     def fresh(cls, spec: Spec, catalog: Catalog, cases: Sequence[Case]) -> "Meter":
         """A meter with nothing spent."""
         meter = cls(spec, _estimate(spec, catalog, cases))
+        if spec.sheets:
+            meter.sheets_per_trial = sheet_count(len(cases), spec.sheets.size, False) / len(cases)
         if spec.limits.max_usd is not None:
             meter.ceiling = _estimate(spec, catalog, cases, longest_reply=True) or 0
         return meter
@@ -62,6 +80,12 @@ class Meter:
         meter = cls.fresh(spec, history.catalog, history.seen).after(history.runs.values())
         meter.usd = history.usage.usd  # the proposer's too
         meter.reserve = 0 if finishing else 2 * len(setup.held_out) * setup.measure.trials
+        if spec.sheets:
+            cases = history.held_out if finishing and history.held_out else history.seen
+            tested = cases is history.held_out or not history.held_out
+            meter.sheets_per_trial = sheet_count(len(cases), spec.sheets.size, tested) / len(cases)
+            pairs = sheet_count(len(history.held_out), spec.sheets.size, tested=True)
+            meter.finish_sheets = 2 * pairs * setup.measure.trials if meter.reserve else 0
         baseline = history.complete(history.record.baseline)
         if baseline and (usage := baseline.usage).requests and not usage.unpriced:
             meter.usd_per_trial = usage.usd / baseline.scored
@@ -93,6 +117,10 @@ class Meter:
             most_usd=usd(most or trials, extra_usd),
             finish_trials=self.reserve,
             finish_usd=usd(self.reserve),
+            sheets=math.ceil(round(trials * self.sheets_per_trial, 6))
+            if self.spec.sheets
+            else None,
+            finish_sheets=self.finish_sheets if self.spec.sheets else None,
         )
 
     def shortfall(self, trials: int, usd: float = 0) -> str:
@@ -122,7 +150,8 @@ class Meter:
         """Refuse a step that the limits do not cover."""
         if self.also:
             self.also.require(trials, usd)
-        models = isinstance(self.spec.client, ModelClient) or self.spec.judges
+        client = self.spec.sheets.answerer if self.spec.sheets else self.spec.client
+        models = isinstance(client, ModelClient) or self.spec.judges
         if self.spec.limits.max_usd is not None and (
             usd is None or (models and self.usd_per_trial is None)
         ):
@@ -158,6 +187,10 @@ class Meter:
         self._dearest = max(self._dearest, trial.usage.usd)
         if self.also:
             self.also.count(trial)
+        self.require_price(trial)
+
+    def require_price(self, trial: Trial) -> None:
+        """Stop if there is a cap on money, and a trial shows that its cost cannot be known."""
         unknown = trial.passed is not None and trial.usage.unpriced and not trial.usage.usd
         if unknown and self.spec.limits.max_usd is not None:
             raise BudgetError(
@@ -172,6 +205,8 @@ def _estimate(
     """Dollars for one trial, before any has been measured. It assumes no prompt caching."""
     if isinstance(spec.client, ProgramOptions):
         return None
+    if spec.sheets:
+        return _estimate_on_sheets(spec.sheets, catalog, cases, longest_reply)
     requests: list[tuple[str, ModelOptions, float]] = []
     if isinstance(spec.client, ModelClient):
         shown = spec.ranking.top_k if isinstance(spec.ranking, Retrieve) else len(catalog.tools)
@@ -196,3 +231,22 @@ def _estimate(
         for who, model, size in requests
     ]
     return None if None in costs else sum(cost or 0 for cost in costs)
+
+
+def _estimate_on_sheets(
+    sheets: SheetsClient, catalog: Catalog, cases: Sequence[Case], longest_reply: bool
+) -> float | None:
+    """A trial's share of a sheet's cost; or, with the longest reply, the whole sheet's."""
+    if not isinstance(sheets.answerer, ModelClient):
+        return None
+    from toolhone.providers.prices import estimate_usd
+
+    model = sheets.answerer
+    count = len(cases) / sheet_count(len(cases), sheets.size, tested=False)
+    requests = count * tokens([case.input for case in cases]) / len(cases)
+    asked = round(tokens([tool.served for tool in catalog.tools]) + requests + _TASK_TOKENS)
+    if longest_reply:
+        limit = model.max_tokens if "max_tokens" in model.model_fields_set else ANSWER_TOKENS
+        return estimate_usd(model.type, model, asked, limit)
+    usd = estimate_usd(model.type, model, asked, round(count * _REPLY_TOKENS))
+    return None if usd is None else usd / count

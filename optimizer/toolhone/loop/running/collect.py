@@ -1,25 +1,29 @@
 """Collects one run: asks its plan for trials, stores each as it ends, and checks the run after."""
 
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, suppress
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
 
 from toolhone.candidates.edits import BASELINE
 from toolhone.environments import open_environment
-from toolhone.errors import DriftError, InfrastructureError, RecordError, root_cause
+from toolhone.errors import DriftError, InfrastructureError, RecordError, Waiting, root_cause
 from toolhone.inputs.cases import Case
 from toolhone.inputs.catalog import Catalog
 from toolhone.inputs.evals import Eval
 from toolhone.inputs.spec import Env, LiveServer, ModelClient
 from toolhone.loop.running.budget import Meter
 from toolhone.loop.running.plans import Plan, SilentClient
+from toolhone.loop.running.sheet_runs import SheetRun
 from toolhone.record.formats import now
 from toolhone.record.history import Run
 from toolhone.record.holder import Progress
+from toolhone.record.sheets import Tray
 from toolhone.record.store import Store
 from toolhone.scheduling.scheduler import Policy, Scheduler
 from toolhone.scheduling.work import Environment, Unit
 from toolhone.secrets import redact
+from toolhone.sheets.answerer import open_answerer
+from toolhone.trials.exchange import Client
 from toolhone.trials.trial import Job, Trial, Usage
 
 _MOST_SET_ASIDE = 0.05
@@ -80,47 +84,59 @@ class Collection:
     progress: Progress
     known_good: Case | None = None
     """A case that this client has run before, on the baseline's text."""
+    tested: bool = False
+    """Whether a verdict will rest on this run alone, so that it needs enough pairs of sheets."""
+    families: Mapping[str, str] = field(default_factory=dict)
 
     async def collect(self, run: Run, plan: Plan, begun: Callable[[], None]) -> None:
         """Run what the plan wants, in a new run or one that was cut short.
 
         `begun` is called once the client works and the run is stored, before any trial.
         """
-        progress = self.progress
+        progress, sheets = self.progress, self.eval.spec.sheets
         progress.run, progress.done, progress.total = run.header.role, run.scored, run.scored
         async with AsyncExitStack() as stack:
-            opened = open_environment(self.env, self.eval, self.catalog)
-            environment = await stack.enter_async_context(opened)
+            environment = answerer = None
+            if sheets is None:
+                opened = open_environment(self.env, self.eval, self.catalog)
+                environment = await stack.enter_async_context(opened)
+            elif sheets.answerer:
+                opening = open_answerer(sheets.answerer, self.eval.folder)
+                answerer = await stack.enter_async_context(opening)
             self.store.open_run(run, self.catalog)
             begun()
-            try:
-                await self._follow(plan, run, environment)
-            except BaseException as error:
-                cause = root_cause(error)
-                run.header.status = "failed" if isinstance(cause, Exception) else "cancelled"
-                run.header.error = redact(str(cause)) if isinstance(cause, Exception) else None
-                run.header.void = isinstance(cause, SilentClient)
-                with suppress(RecordError):  # a full disk must not hide the first error
-                    _end(self.store, run)
-                raise
-            run.header.status = "collected"
-            _end(self.store, run)
+            with _ending(self.store, run), self._accounts(run) as accounts:
+                if environment:
+                    await self._by_trials(plan, accounts, environment)
+                else:
+                    await self._by_sheets(plan, accounts, answerer)
 
-    async def _follow(self, plan: Plan, run: Run, environment: Environment) -> None:
-        cases = {case.id: case for case in self.cases}
-        async with AsyncExitStack() as stack:
+    @contextmanager
+    def _accounts(self, run: Run) -> Iterator[Collector]:
+        with ExitStack() as stack:
             journal = stack.enter_context(self.store.journal(run.header))
             note_sent = None
-            if self.meter.usd_per_trial != 0:
+            if self.meter.usd_per_trial != 0 and not self.eval.spec.sheets:
                 note_sent = stack.enter_context(self.store.sent_journal(run.header))
             accounts = Collector(run, self.meter, self.progress, journal, note_sent)
             stack.callback(accounts.count_unanswered)
-            scheduler = Scheduler(environment, accounts, self._policy(run))
-            while (wanted := plan(run, self.meter.shortfall)).jobs:
-                self.progress.total = self.progress.done + len(wanted.jobs) + wanted.later
-                for mark in await scheduler.run(Unit(run.header.arms, cases, wanted.jobs)):
-                    accounts.store(mark)
-            run.header.stopped = dict(wanted.stopped)
+            yield accounts
+
+    async def _by_trials(self, plan: Plan, accounts: Collector, environment: Environment) -> None:
+        run, cases = accounts.run, {case.id: case for case in self.cases}
+        scheduler = Scheduler(environment, accounts, self._policy(run))
+        while (wanted := plan(run, self.meter.shortfall)).jobs:
+            self.progress.total = self.progress.done + len(wanted.jobs) + wanted.later
+            for mark in await scheduler.run(Unit(run.header.arms, cases, wanted.jobs)):
+                accounts.store(mark)
+        run.header.stopped = dict(wanted.stopped)
+
+    async def _by_sheets(self, plan: Plan, accounts: Collector, answerer: Client | None) -> None:
+        run, spec = accounts.run, self.eval.spec
+        tray = Tray(self.store, run.header)
+        sheets = SheetRun(run, tray, spec, self.catalog, self.cases, self.meter, accounts.store)
+        policy = replace(self._policy(run), most_set_aside=0)
+        await sheets.follow(plan, answerer, policy, self.progress, self.tested, self.families)
 
     def _policy(self, run: Run) -> Policy:
         def show_wait(why: str | None) -> None:
@@ -140,6 +156,16 @@ class Collection:
         )
 
 
+async def try_the_client(env: Env, eval: Eval, catalog: Catalog) -> None:
+    """Open the client and close it again, to find a mistake before anything is stored."""
+    if (sheets := eval.spec.sheets) is None:
+        async with open_environment(env, eval, catalog):
+            pass
+    elif sheets.answerer:
+        async with open_answerer(sheets.answerer, eval.folder):
+            pass
+
+
 def can_go_on(run: Run, eval: Eval) -> bool:
     """Whether more trials can be added to an unfinished run.
 
@@ -149,7 +175,7 @@ def can_go_on(run: Run, eval: Eval) -> bool:
     live = any(isinstance(server, LiveServer) for server in eval.spec.servers.values())
     if run.header.void or (live and eval.spec.execute != "none"):
         return False
-    return run.header.status in ("running", "failed", "cancelled")
+    return run.header.status in ("running", "waiting", "failed", "cancelled")
 
 
 async def seal(store: Store, run: Run, check: Callable[[], Awaitable[list[str]]]) -> None:
@@ -172,6 +198,27 @@ def keep(store: Store, run: Run, moved: list[str]) -> None:
     run.header.status = "complete"
     run.header.moved = sorted({*run.header.moved, *moved})
     store.save_run(run.header)
+
+
+@contextmanager
+def _ending(store: Store, run: Run) -> Iterator[None]:
+    """Store how the collecting ended, however it does."""
+    try:
+        yield
+    except Waiting:
+        run.header.status = "waiting"
+        _end(store, run)
+        raise
+    except BaseException as error:
+        cause = root_cause(error)
+        run.header.status = "failed" if isinstance(cause, Exception) else "cancelled"
+        run.header.error = redact(str(cause)) if isinstance(cause, Exception) else None
+        run.header.void = isinstance(cause, SilentClient)
+        with suppress(RecordError):  # a full disk must not hide the first error
+            _end(store, run)
+        raise
+    run.header.status = "collected"
+    _end(store, run)
 
 
 def _end(store: Store, run: Run) -> None:

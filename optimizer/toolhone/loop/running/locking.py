@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, suppress
 import anyio
 import anyio.to_thread
 
-from toolhone.errors import RecordError, StepCancelled, root_cause
+from toolhone.errors import RecordError, StepCancelled, Waiting, root_cause
 from toolhone.loop.running.workspace import Workspace
 from toolhone.record import holder
 
@@ -15,7 +15,10 @@ _TICK_SECONDS = 0.2
 
 @asynccontextmanager
 async def locked(workspace: Workspace, folder: str, name: str) -> AsyncIterator[holder.Progress]:
-    """Lock a folder for the step called `name`. Others can read the progress that it yields."""
+    """Lock a folder for the step called `name`. Others can read the progress that it yields.
+
+    A step that has to wait for sheets ends quietly at that point.
+    """
     files = workspace.store.files
     this_process = holder.Holder(request=workspace.request, progress=holder.Progress(step=name))
 
@@ -34,7 +37,8 @@ async def locked(workspace: Workspace, folder: str, name: str) -> AsyncIterator[
         try:
             async with anyio.create_task_group() as group:
                 group.start_soon(watch)
-                yield this_process.progress
+                with suppress(Waiting):
+                    yield this_process.progress
                 group.cancel_scope.cancel()
         except BaseExceptionGroup as errors:
             error = root_cause(errors)

@@ -15,7 +15,8 @@ from toolhone.record.history import History, Run
 from toolhone.trials.trial import Job, Phase
 from toolhone.verdict.comparison import Comparison, compare
 from toolhone.verdict.guard import RECHECKS
-from toolhone.verdict.pairs import paired
+from toolhone.verdict.pairs import paired, with_rechecks
+from toolhone.verdict.standings import standings
 
 _SILENT_TRIALS = 20
 
@@ -57,17 +58,22 @@ def ids(cases: Sequence[Case]) -> list[str]:
     return [case.id for case in cases]
 
 
-def baseline_only(cases: Sequence[Case], trials: int, allow_no_calls: bool) -> Plan:
-    """The baseline on every case, after a few trials that show whether any tool is ever called."""
+def baseline_only(
+    cases: Sequence[Case], trials: int, allow_no_calls: bool, at_once: bool = False
+) -> Plan:
+    """The baseline on every case, after a few trials that show whether any tool is ever called.
+
+    `at_once` sends those few with the rest, as sheets must be, to be dealt like any other arm's.
+    """
     wanting_a_call = ids([case for case in cases if case.required])
     random.Random(0).shuffle(wanting_a_call)
     first = [] if allow_no_calls else jobs(wanting_a_call[:_SILENT_TRIALS], [BASELINE], 1)
 
     def plan(run: Run, shortfall: Shortfall) -> Wanted:
         rest = run.missing(jobs(ids(cases), [BASELINE], trials))
-        if due := run.missing(first):
+        if due := rest if at_once else run.missing(first):
             return Wanted(due, later=len(rest) - len(due))
-        if first and not any(trial.calls for trial in run.trials):
+        if first and not any(trial.calls or trial.lookups for trial in run.trials):
             raise SilentClient(
                 f"The client called no tool in {len(first)} trials that expect one, so it is "
                 "probably not given the tools. Check its settings. If the tools truly never "
@@ -87,9 +93,27 @@ def head_to_head(history: History, cases: Sequence[Case], winner: str) -> Plan:
             return Wanted(due)
         pairs = paired(cases, run, run, winner, history.record.setup.metric)
         due = rechecks(run, winner, compare(history, pairs, measure))
+        if measure.on_sheets and run.header.role == "finish":
+            due = _rechecks_that_could_decide(history, run, winner, due)
         return Wanted(afforded(due, shortfall, "the guard's rechecks"))
 
     return plan
+
+
+def _rechecks_that_could_decide(
+    history: History, run: Run, winner: str, due: list[Job]
+) -> list[Job]:
+    """Rechecks take eight sheets, so they wait until the falls would disqualify the winner.
+
+    They then take in the seen cases that went without one in its round.
+    """
+    setup = history.record.setup
+    seen = next(s.seen for s in standings(history) if s.candidate.id == winner)
+    assert seen is not None
+    held = paired(history.held_out, run, run, winner, setup.metric, None, setup.families)
+    if not seen.on([*with_rechecks(seen.pairs, run, winner), *held]).objections:
+        return []
+    return due + rechecks(run, winner, seen.on([p for p in seen.pairs if not p.recheck_after]))
 
 
 def rechecks(run: Run, arm: str, comparison: Comparison) -> list[Job]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from toolhone.candidates.edits import BASELINE, Candidate
+from toolhone.inputs.cases import Case
 from toolhone.loop.running.plans import Plan, Shortfall, Wanted, afforded, ids, jobs, rechecks
 from toolhone.record.history import History, Run
 from toolhone.trials.trial import Job
@@ -25,7 +26,12 @@ def round_size(history: History, candidates: int) -> tuple[int, int]:
 
 def probe_size(history: History) -> int:
     """The trials that a round spends on looking for a shift, where the limits leave room."""
-    return len(shift.probe_order(history)[: shift.FIRST_PROBE])
+    return len(_first_probe(history, shift.probe_order(history)))
+
+
+def _first_probe(history: History, order: Sequence[Case]) -> Sequence[Case]:
+    """A sheet is too dear to spend on a probe before anything looks wrong."""
+    return [] if history.record.setup.on_sheets else order[: shift.FIRST_PROBE]
 
 
 def race(history: History, candidates: Sequence[Candidate]) -> Plan:
@@ -102,7 +108,9 @@ class _Race:
         """What follows a candidate's full run: the look for a shift, and then the rechecks."""
         if seen is None:
             return []
-        due = rechecks(run, arm, seen)
+        # Rechecks take eight sheets, so there they wait until the falls would disqualify.
+        can_wait = self._history.record.setup.on_sheets and not seen.objections
+        due = [] if can_wait else rechecks(run, arm, seen)
         alarmed = bool(self._probed) and (bool(seen.objections) or seen.p_worse <= _LOOKS_WORSE)
         first = self._against_shift(run, shortfall, alarmed, keep_room_for=len(due))
         return first or afforded(due, shortfall, "the guard's rechecks")
@@ -111,7 +119,7 @@ class _Race:
         self, run: Run, shortfall: Shortfall, alarmed: bool, keep_room_for: int = 0
     ) -> list[Job]:
         """A small probe; a wider one if that or a candidate's result is odd; then a baseline."""
-        cases = self._probed[: shift.FIRST_PROBE]
+        cases = _first_probe(self._history, self._probed)
         due = run.missing(jobs(ids(cases), [BASELINE], 1, "probe"))
         if not due and (alarmed or shift.probe(self._history, run, cases).is_suspicious):
             due = run.missing(jobs(ids(self._probed), [BASELINE], 1, "probe"))

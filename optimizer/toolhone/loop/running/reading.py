@@ -10,7 +10,9 @@ from toolhone.inputs.case_files import read_cases
 from toolhone.inputs.cases import HELD_OUT, Case
 from toolhone.inputs.catalog import Catalog
 from toolhone.inputs.evals import Eval
-from toolhone.inputs.spec import ProgramOptions, Retrieve, Spec
+from toolhone.inputs.expectation import Lookups
+from toolhone.inputs.spec import Client, ProgramOptions, Retrieve, SheetsClient, Spec
+from toolhone.inputs.suitability import check_client_suits
 from toolhone.record.files import FOLDER
 from toolhone.record.formats import Measure, MeasuredOn, Regime
 from toolhone.record.store import CASES, Store
@@ -20,10 +22,14 @@ from toolhone.values import Json, digest
 _WITHOUT_EFFECT = {"timeout", "retries", "api_key_env", "price"}
 """Options that may change during an optimization, since no result depends on them."""
 _NOTES: dict[Regime, str] = {
-    "search": "No model was tested: the top hit of a search over the tools stands for the call.",
+    "search": (
+        "No model was tested: a search over the tools stands for the call. That shows whether a "
+        "tool is found, and says little of whether a model picks it."
+    ),
     "retrieve": "The client chose among the tools that a search step retrieved.",
     "pool": "The client chose among each case's pool of tools.",
     "all-tools": "The client saw every tool.",
+    "sheets": "A model said what it would call, for many requests at a time; it made no real call.",
     "agent": "An agent loaded the tools in its own way; see facts.",
 }
 
@@ -52,7 +58,8 @@ def reading(
     if not cases:
         problem = f'The eval "{eval.spec.name}" has no cases. Give some under "cases", or add some.'
         raise InputError(" ".join([problem, *warnings])).suggesting("add_cases")
-    warnings = [*eval.warnings, *catalog.warnings(), *warnings]
+    check_client_suits(eval.spec, cases)
+    warnings = [*eval.warnings, *catalog.warnings(), *warnings, *_about_lookups(eval.spec, catalog)]
     return Reading(eval, catalog, cases, _measure(eval, cases, len(added)), warnings)
 
 
@@ -72,18 +79,15 @@ def all_cases(
 def _measure(eval: Eval, cases: list[Case], added: int) -> Measure:
     spec = eval.spec
     filled: Json = {
-        "client": spec.client.model_dump(exclude_defaults=True, exclude=_WITHOUT_EFFECT | {"env"}),
+        "client": _client_settings(spec.client),
         "judges": [
             j.model_dump(exclude_defaults=True, exclude=_WITHOUT_EFFECT) for j in spec.judges
         ],
         "trials": spec.trials,
         "execute": spec.execute,
     }
-    if isinstance(spec.client, ProgramOptions):
-        # A key may be rotated in the middle of an optimization; a model's name may not.
-        plain = {name: value for name, value in spec.client.env.items() if not looks_secret(name)}
-        if plain:
-            filled["client"]["env"] = plain
+    if spec.lookups != "none":
+        filled["lookups"] = spec.lookups
     settings = as_written(filled, eval.written)
     variables = None
     if settings != filled:
@@ -100,11 +104,29 @@ def _measure(eval: Eval, cases: list[Case], added: int) -> Measure:
         deterministic=spec.deterministic,
         on=MeasuredOn(
             client=spec.client.type,
-            model=settings["client"].get("model"),
+            model=settings["client"].get("answerer", settings["client"]).get("model"),
             regime=regime,
             note=f"{_NOTES[regime]} A gain holds for this client and regime only.",
         ),
     )
+
+
+def _client_settings(client: Client) -> Json:
+    settings = client.model_dump(exclude_defaults=True, exclude=_WITHOUT_EFFECT | {"env"})
+    if isinstance(client, SheetsClient) and client.answerer:
+        settings["answerer"] = _client_settings(client.answerer)
+    if isinstance(client, ProgramOptions):
+        # A key may be rotated in the middle of an optimization; a model's name may not.
+        plain = {name: value for name, value in client.env.items() if not looks_secret(name)}
+        if plain:
+            settings["env"] = plain
+    return settings
+
+
+def _about_lookups(spec: Spec, catalog: Catalog) -> list[str]:
+    if spec.lookups != "none" and not any(Lookups.of(spec.lookups, catalog)):
+        return ['No tool is marked readOnlyHint, so none is a lookup. List any under "lookups".']
+    return []
 
 
 def as_written(filled: Any, written: Any) -> Any:
@@ -121,6 +143,8 @@ def as_written(filled: Any, written: Any) -> Any:
 
 
 def _regime(spec: Spec, cases: list[Case]) -> Regime:
+    if spec.sheets:
+        return "sheets"
     if spec.ranking:
         return "retrieve" if isinstance(spec.ranking, Retrieve) else "search"
     if isinstance(spec.client, ProgramOptions):

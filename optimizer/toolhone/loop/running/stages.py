@@ -31,7 +31,9 @@ async def catch_up(step: Step) -> None:
         meter = Meter.of(history, (await step.verified()).spec)
         meter.require(step.trials_left(stage, trials * len(history.runnable)))
         first = stage is record.baseline
-        plan = plans.baseline_only(history.runnable, trials, setup.allow_no_calls or not first)
+        plan = plans.baseline_only(
+            history.runnable, trials, setup.allow_no_calls or not first, setup.on_sheets
+        )
         await step.run(stage, "baseline" if first else "grouping", plan, meter)
     first_round = record.rounds[0] if record.rounds else Round(candidates=setup.carried)
     if setup.carried and len(record.rounds) <= 1 and not history.complete(first_round):

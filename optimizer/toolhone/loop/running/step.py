@@ -91,6 +91,14 @@ class Step:
         run = self.history.runs[stage.runs[-1]] if stage.runs and not self.afresh else None
         return run if run and can_go_on(run, eval) else None
 
+    def require_no_open_sheets(self) -> None:
+        """Refuse to leave behind a run that helpers may be working on."""
+        id = self.history.record.id
+        if any(run.header.status == "waiting" for run in self.history.runs.values()):
+            raise InputError(
+                f"Optimization {id} is waiting for sheets. Have them answered, or cancel it first."
+            ).suggesting("status", id=id)
+
     def trials_left(self, stage: Stage | None, planned: int) -> int:
         """How many of a stage's planned trials are still to be paid for."""
         if stage and self.history.complete(stage):
@@ -118,6 +126,7 @@ class Step:
         eval, cases = other or (await self.verified(), cases)
         run = self.unfinished_run(stage, eval)
         if run is None:
+            self.require_no_open_sheets()
             run = Run(self._new_header(stage, role, candidates), cases if other else ())
 
         def begun() -> None:
@@ -131,8 +140,19 @@ class Step:
         env, store = stored_env(record.setup.env, eval), self.workspace.store
         known_good = self._known_good(stage, cases)
         self.eval = None
+        tested = role in ("finish", "confirmation") or not history.held_out
+        families = stage.families if isinstance(stage, Confirmation) else record.setup.families
         collection = Collection(
-            store, eval, env, history.catalog, cases, meter, self.progress, known_good
+            store,
+            eval,
+            env,
+            history.catalog,
+            cases,
+            meter,
+            self.progress,
+            known_good,
+            tested,
+            families,
         )
         with pointing_to_resume("Optimization", record.id, lambda: run.header.id in stage.runs):
             await collection.collect(run, plan, begun)

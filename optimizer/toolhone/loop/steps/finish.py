@@ -35,6 +35,7 @@ async def finish(
     """End the rounds and give the verdict. A confirmation, if asked for, is another run."""
     async with stepping(workspace, id, "finish", dry_run) as step:
         return await finish_step(step, confirm, confirm_eval, dry_run)
+    return summarize(workspace.store, step.history, step.warnings)  # it waits for sheets
 
 
 async def finish_step(
@@ -62,6 +63,7 @@ async def finish_step(
     elif read:
         step.warnings.append("That confirmation has already been made. Nothing more was spent.")
     elif pending := looking.pending_confirmation(history):
+        step.require_no_open_sheets()
         pending.abandoned = True
         step.save()
     if wanted and not winner:
@@ -96,6 +98,7 @@ async def _close(step: Step, winner: Candidate | None, then_confirm: Source | No
         stage.then_confirm = then_confirm
         await looking.look_at_held_out(step, stage, winner)
     elif record.finish is None or stage.then_confirm:
+        step.require_no_open_sheets()
         record.finish, stage.then_confirm = stage, None
         step.save()
 

@@ -13,7 +13,7 @@ from toolhone.inputs.catalog import Catalog
 from toolhone.inputs.evals import Eval, Source
 from toolhone.inputs.spec import Metric
 from toolhone.loop.results.result import Answer, Next, State
-from toolhone.loop.results.summary import FAILURES_SHOWN, failure, spent
+from toolhone.loop.results.summary import FAILURES_SHOWN, add_sheets, failure, spent
 from toolhone.loop.running import plans
 from toolhone.loop.running.budget import Meter
 from toolhone.loop.running.collect import Collection, can_go_on, seal
@@ -59,6 +59,8 @@ class RunResult(Answer):
     score: float | None = None
     cases: int | None = None
     failed: int | None = None
+    lookups: int | None = None
+    """The cases with a lookup on the way, which is no miss."""
     failures: list[Json] = []
     """The first few."""
     compared: Compared | None = None
@@ -137,6 +139,12 @@ def run_status(store: Store, folder: str) -> RunResult:
         return RunResult(id=id, state="running", next=Next.wait(id), progress=other.progress)
     run = store.run(folder)
     header = run.header
+    if header.status == "waiting":
+        result = RunResult(
+            id=id, state="waiting", next=Next.wait(id), measured_on=header.measure.on
+        )
+        add_sheets(result, store, header)
+        return result
     if header.status != "complete":
         state: State = "failed" if header.error else "interrupted"
         next = Next(step="resume", arguments={"id": id}, why="This runs only the missing trials.")
@@ -199,12 +207,12 @@ async def _collected(
 
     async with locked(workspace, folder, "run") as progress:
         env = stored_env(header.env, eval)
-        collection = Collection(store, eval, env, catalog, run.cases, meter, progress)
+        collection = Collection(store, eval, env, catalog, run.cases, meter, progress, tested=True)
         # With a run to compare with, silence is a regression rather than a mistake in set-up.
         silent = spec.optimize.allow_no_calls or earlier is not None
         with pointing_to_resume("Run", header.id, lambda: bool(run.trials)):
             await collection.collect(
-                run, plans.baseline_only(run.cases, spec.trials, silent), begun
+                run, plans.baseline_only(run.cases, spec.trials, silent, bool(spec.sheets)), begun
             )
             await seal(store, run, check)
         change = earlier and compare_runs(*earlier, run, catalog, header.metric)
@@ -218,7 +226,8 @@ async def _collected(
         if spec.results.store:
             runs = [f for f in store.runs(spec.name) if _is_ordinary(store, f)]
             result.warnings += await mirror.upload(store.files, eval, runs, None)
-    return result
+        return result
+    return run_status(store, folder)  # it waits for sheets
 
 
 def _result(run: Run, change: Change | None, metric: Metric, warnings: list[str]) -> RunResult:
@@ -236,8 +245,9 @@ def _result(run: Run, change: Change | None, metric: Metric, warnings: list[str]
         score=float(mean([score(results[case.id], metric) for case in scored])),
         cases=len(scored),
         failed=len(failed),
+        lookups=sum(any(trial.lookups for trial in results[case.id]) for case in scored) or None,
         failures=[failure(case, results[case.id]) for case in listed],
-        spent=spent(run.scored, run.usage),
+        spent=spent(run.scored, run.usage, run.sheets),
     )
     if change:
         result.warnings += change.warnings

@@ -33,6 +33,7 @@ async def propose(
     """Have the eval's proposer write candidates, and measure them unless a draft is wanted."""
     async with stepping(workspace, id, "propose", dry_run) as step:
         return await propose_step(step, draft_only, dry_run)
+    return summarize(workspace.store, step.history, step.warnings)  # it waits for sheets
 
 
 async def propose_step(step: Step, draft_only: bool, dry_run: bool) -> Result:
@@ -43,6 +44,11 @@ async def propose_step(step: Step, draft_only: bool, dry_run: bool) -> Result:
     pending = None if draft_only else history.pending_round
     if not history.room and not history.pending_round:
         raise InputError("max_variants is used up. Finish the optimization.")
+    if not pending and history.record.setup.on_sheets and "proposer" not in step.load().written:
+        raise InputError(
+            "The eval names no proposer. The default one adds lists of keywords, which help a "
+            "search and do little for a model. Write candidates yourself, or name a proposer."
+        ).suggesting("evidence", **id)
     if dry_run:
         return priced(step, pending) if pending else priced(step, 1, _proposal_usd(step))
     if pending:

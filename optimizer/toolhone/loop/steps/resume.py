@@ -12,13 +12,21 @@ from toolhone.loop.steps.ordinary import RunResult, resume_run
 from toolhone.loop.steps.propose import propose_step
 from toolhone.loop.steps.rounds import priced, run_round
 from toolhone.record.formats import Confirmation
+from toolhone.record.sheets import waiting_tray
 
 _NOTHING = "There was nothing to resume."
 _ONLY_CHECKED = "It had every trial, and is now scored. Nothing more was spent."
 
 
-async def resume(workspace: Workspace, id: str, dry_run: bool = False) -> Result | RunResult:
-    """Go on with an optimization's interrupted or failed step, or with an ordinary run."""
+async def resume(
+    workspace: Workspace, id: str, dry_run: bool = False, reopen_sheets: bool = True
+) -> Result | RunResult:
+    """Go on with an optimization's interrupted or failed step, or with an ordinary run.
+
+    Sheets that were taken and not answered are open again, unless `reopen_sheets` is false.
+    """
+    if reopen_sheets and not dry_run and (tray := waiting_tray(workspace.store, id)):
+        tray.reopen()
     if folder := workspace.store.ordinary_run(id):
         return await resume_run(workspace, folder, dry_run)
     async with stepping(workspace, id, "resume", dry_run) as step:

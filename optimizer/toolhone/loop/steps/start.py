@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from toolhone.candidates.check import Rules, check_candidates
 from toolhone.candidates.edits import Candidate
 from toolhone.candidates.live_catalog import check_catalog, check_ignore_drift, read_catalog
-from toolhone.environments import open_environment
 from toolhone.errors import BusyError, InputError, RecordError
 from toolhone.inputs.cases import PROTECTED
 from toolhone.inputs.catalog import Catalog
@@ -18,6 +17,7 @@ from toolhone.loop.results.result import Cases, Next, Result
 from toolhone.loop.results.state import stored_position
 from toolhone.loop.results.summary import running, summarize
 from toolhone.loop.running.budget import Meter
+from toolhone.loop.running.collect import try_the_client
 from toolhone.loop.running.holdout import choose_holdout
 from toolhone.loop.running.locking import locked
 from toolhone.loop.running.reading import Reading, as_written, reading
@@ -32,6 +32,7 @@ from toolhone.record.holder import holder
 from toolhone.record.ledger import opened_cases
 from toolhone.record.store import Store, new_id, optimization_folder
 from toolhone.values import digest
+from toolhone.verdict.power import sheets_ahead
 from toolhone.verdict.recommendation import Verdict, decide
 from toolhone.verdict.standings import Standing, standings
 
@@ -70,6 +71,8 @@ async def start(
     if source.kind == "inline" and options.env not in (None, "local"):
         raise InputError("env: an inline eval runs locally. Any other needs an eval file.")
     eval = workspace.load(source)
+    if eval.spec.sheets and options.env not in (None, "local"):
+        raise InputError("env: sheets are handed out from this machine. Leave it out.")
     read = reading(store, eval, await read_catalog(eval))
     history = _planned(workspace, source, read, options)
     meter, trials = Meter.of(history, eval.spec), opening_trials(history)
@@ -144,7 +147,8 @@ def _planned(workspace: Workspace, source: Source, read: Reading, options: Start
     history = History(
         Record(id=new_id(), eval=spec.name, rules=RULES, setup=setup), catalog, read.cases, {}
     )
-    if not any(case.tagged(PROTECTED) for case in history.seen):
+    # On sheets, a fall that could disqualify is rechecked anyway, which costs less than this run.
+    if not spec.sheets and not any(case.tagged(PROTECTED) for case in history.seen):
         history.record.grouping = Stage()
     return history
 
@@ -185,6 +189,8 @@ def _without_a_chance(entry: Standing, verdict: Verdict | None) -> str:
 
 def _priced(history: History, meter: Meter, trials: int) -> Result:
     setup, shortfall = history.record.setup, meter.shortfall(trials)
+    warnings = [sheets_ahead(history)] if setup.on_sheets else []
+    warnings += [*setup.warnings, f"{shortfall}."] if shortfall else setup.warnings
     why = "Nothing was spent. Tell the user the price, then take the step."
     return Result(
         id=None,
@@ -192,7 +198,7 @@ def _priced(history: History, meter: Meter, trials: int) -> Result:
         state="ready",
         next=Next(step="start", why=why),
         measured_on=setup.measure.on,
-        warnings=[*setup.warnings, f"{shortfall}."] if shortfall else setup.warnings,
+        warnings=warnings,
         metric=setup.metric,
         cases=Cases(seen=len(history.seen), held_out=len(history.held_out)),
         price=meter.price(trials),
@@ -205,8 +211,7 @@ async def _preflight(read: Reading, setup: Setup) -> None:
     mirror.check_store(eval)
     advice = "The servers were listed twice just now, and gave two answers."
     check_catalog(read.catalog, await read_catalog(eval), eval, advice)
-    async with open_environment(stored_env(setup.env, eval), eval, read.catalog):
-        pass
+    await try_the_client(stored_env(setup.env, eval), eval, read.catalog)
 
 
 def _twin(workspace: Workspace, history: History) -> str | None:

@@ -8,7 +8,8 @@ from toolhone.loop.results.result import Result
 from toolhone.loop.results.state import stored_position
 from toolhone.loop.results.summary import running, summarize
 from toolhone.loop.steps.ordinary import run_status
-from toolhone.record.holder import ask_to_cancel, holder
+from toolhone.record.holder import Holder, Progress, ask_to_cancel, hold, holder
+from toolhone.record.sheets import waiting_tray
 from toolhone.record.store import Store, id_of
 from toolhone.report import render
 from toolhone.values import Json
@@ -67,8 +68,11 @@ async def cancel(store: Store, id: str) -> Json:
         with anyio.move_on_after(_CANCEL_SECONDS):
             while holder(store.files, folder):
                 await anyio.sleep(0.05)
+    if tray := waiting_tray(store, id):
+        with hold(store.files, folder, Holder(progress=Progress(step="cancel"))):
+            store.save_run(tray.header.model_copy(update={"status": "cancelled"}))
     result = await anyio.to_thread.run_sync(status_json, store, id)
-    if not other:
+    if not other and not tray:
         result["warnings"].append("No step was running.")
     return result
 

@@ -9,7 +9,7 @@ from toolhone.report.html import cases, diffs
 from toolhone.report.html.confusion import confusion
 from toolhone.report.html.page import render
 from toolhone.report.html.scale import Scale
-from toolhone.report.phrases import cost
+from toolhone.report.phrases import cost, lookups
 from toolhone.trials.trial import Usage
 from toolhone.verdict.cautions import cautions
 from toolhone.verdict.comparison import Comparison
@@ -49,6 +49,7 @@ def optimization_page(history: History, verdict: Verdict) -> str:
         warnings=cautions(history, verdict),
         findings=diagnose(history, verdict),
         entries=entries,
+        lookups=lookups(verdict.measured),
         winner=next((entry for entry in entries if entry.won), None),
         scale=Scale.around(comparison.gain for comparison in charted if comparison),
         spending=_spending(history),
