@@ -51,6 +51,11 @@ def test_skill_install_copies_it(tmp_path):
     assert (tmp_path / bundle.SKILL.name / "SKILL.md").read_text() == TEXT
 
 
+def test_in_a_claude_folder_it_installs_the_helper_too(tmp_path):
+    assert cli("skill", "install", tmp_path / ".claude" / "skills").exit_code == 0
+    assert (tmp_path / ".claude/agents/toolhone-answerer.md").is_file()
+
+
 def test_the_plugin_manifest_points_at_the_skill_and_the_server():
     plugin = json.loads((REPO / ".claude-plugin/plugin.json").read_text())
     assert (REPO / plugin["skills"] / bundle.SKILL.name).resolve() == bundle.SKILL

@@ -1,4 +1,4 @@
-"""Files that ship with toolhone: the schemas, the skill and the demo."""
+"""Files that ship with toolhone: the schemas, the skill, its helper and the demo."""
 
 from pathlib import Path
 
@@ -8,4 +8,5 @@ _HOME = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.pa
 
 SCHEMAS = _HOME / "schemas"
 SKILL = _HOME / "skill" / "optimize-mcp-tool-metadata"
+AGENTS = _HOME / "agents"
 DEMO = _HOME / "examples" / "helpdesk" / "eval.yaml"

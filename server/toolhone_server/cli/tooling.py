@@ -188,10 +188,16 @@ def skill() -> None:
 @skill.command(cls=Command)
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path), required=False)
 def install(folder: Path | None) -> None:
-    """Copy the skill into FOLDER. Default: ~/.claude/skills."""
+    """Copy the skill into FOLDER. Default: ~/.claude/skills.
+
+    In a .claude folder, the helper that answers sheets goes into agents, beside it.
+    """
     target = (folder or Path.home() / ".claude" / "skills") / bundle.SKILL.name
     try:
         shutil.copytree(bundle.SKILL, target, dirs_exist_ok=True)
+        if (home := target.absolute().parents[1]).name == ".claude":
+            shutil.copytree(bundle.AGENTS, home / "agents", dirs_exist_ok=True)
+            say(f"Installed the helper that answers sheets in {home / 'agents'}")
     except OSError as error:
         raise InputError(f"Cannot write {target}: {error}.") from None
     say(f"Installed {target}")
