@@ -194,8 +194,8 @@ async def test_an_absent_scheduler_is_named(tmp_path):
 
 def test_the_local_cluster_listens_on_loopback_only(scheduler):
     family = psutil.Process().children(recursive=True)
-    sockets = [own for process in family if alive(process.pid) for own in process.net_connections()]
-    assert {own.laddr.ip for own in sockets if own.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
+    sockets = [end for process in family if alive(process.pid) for end in process.net_connections()]
+    assert {end.laddr.ip for end in sockets if end.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
 
 
 async def test_a_dask_worker_reads_variables_from_its_own_environment(

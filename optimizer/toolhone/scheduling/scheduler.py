@@ -1,7 +1,8 @@
 """Hands jobs to seats, and alone decides on admission, retries, waiting and giving up."""
 
+import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import anyio
@@ -94,8 +95,11 @@ class Scheduler:
             attempts = await seat.attempt(Unit(unit.arms, unit.cases, jobs))
             self._in_flight -= len(jobs)
             self._going_alone = False
-            for attempt in attempts:
-                self._hand_in(attempt)
+            if loss := _shared_failure(attempts):
+                self._hand_in_lost_chunk(attempts, loss)
+            else:
+                for attempt in attempts:
+                    self._hand_in(attempt)
             self._wake()
             await anyio.lowlevel.checkpoint()
 
@@ -142,8 +146,10 @@ class Scheduler:
 
     async def _pause(self, now: float) -> None:
         if seconds := self._health.next_pause(now):
-            cause = self._health.last_error or "The provider asked for a pause."
-            self._policy.on_wait(f"{cause} Trying again in {seconds:.0f} s; nothing is lost.")
+            cause = self._health.last_error
+            self._policy.on_wait(
+                f"{cause} Trying again in {math.ceil(seconds)} s; nothing is lost."
+            )
             await anyio.sleep(seconds)
 
     def _bring_a_new_case_forward(self) -> None:
@@ -181,38 +187,50 @@ class Scheduler:
 
     def _hand_in(self, attempt: Attempt) -> None:
         trial, error = attempt
+        key, now = (trial.case, trial.arm), anyio.current_time()
         if error is None:
-            self._store(trial)
-            self._succeeded(trial)
-            return
-        key = None if trial.phase == "canary" else (trial.case, trial.arm)
-        hopeless = not is_fatal(error) and self._health.note_failure(
-            key, error, anyio.current_time()
-        )
-        if hopeless and type(error) is ModelRefusal:
-            self._store(trial)  # it declines every time, so that is its answer
-            self._succeeded(trial)
-            return
-        self._store(Trial(*trial.job, passed=None, reason=str(error), usage=trial.usage))
-        if is_fatal(error):
+            self._succeeded(trial, cleared=key)
+        elif is_fatal(error):
+            self._store_failure(trial, error)
             self._stop(error)
-        elif key and hopeless:
+        elif trial.phase == "canary" and type(error) is ModelRefusal:
+            self._succeeded(trial)  # it answered, which is all that a canary asks
+        elif trial.phase == "canary":
+            self._store_failure(trial, error)
+            self._health.note_canary_failure(error, now)
+        elif not self._health.note_failure(key, error, now):
+            self._store_failure(trial, error)
+            # Where each try is paid for, the case is settled at once.
+            self._retry(trial.job, first=is_about_the_request(error) and self._health.has_worked)
+        elif type(error) is ModelRefusal:
+            self._succeeded(trial)  # it declines every time, so that is its answer
+        else:
+            self._store_failure(trial, error)
             self._give_up(key, error)
-        elif key and key not in self._given_up:
-            self._has_failed.add(key)
-            if is_about_the_request(error) and self._health.has_worked:
-                self._queue.appendleft(trial.job)  # settled at once, as each try is paid for
-            else:
-                self._queue.append(trial.job)
 
-    def _succeeded(self, trial: Trial) -> None:
+    def _hand_in_lost_chunk(self, attempts: Sequence[Attempt], error: ToolhoneError) -> None:
+        """One failure, and no case is blamed for it. Each job is tried again on its own."""
+        self._health.note_blameless_failure(error, anyio.current_time())
+        for trial, _ in attempts:
+            self._store_failure(trial, error)
+            self._retry(trial.job)
+
+    def _retry(self, job: Job, first: bool = False) -> None:
+        if (job.case, job.arm) not in self._given_up:
+            self._has_failed.add((job.case, job.arm))
+            self._queue.insert(0 if first else len(self._queue), job)
+
+    def _succeeded(self, trial: Trial, cleared: CaseOnArm | None = None) -> None:
+        self._store(trial)
         self._known_good = trial.job
         self._warm_arms.add(trial.arm)
-        suspects = self._health.unexplained
-        if suspects and trial.phase == "canary":
-            self._queue = deque(sorted(self._queue, key=lambda job: job[:2] not in suspects))
         self._policy.on_wait(None)
-        for key, error in self._health.note_success(trial.phase == "canary").items():
+        if trial.phase == "canary":
+            suspects = self._health.unexplained
+            self._queue = deque(sorted(self._queue, key=lambda job: job[:2] not in suspects))
+            self._health.note_canary_success()
+            return
+        for key, error in self._health.note_success(cleared).items():
             self._give_up(key, error)
 
     def _give_up(self, key: CaseOnArm, error: ToolhoneError) -> None:
@@ -226,6 +244,9 @@ class Scheduler:
                     f"the client or the text that it is given: {error}"
                 )
             )
+
+    def _store_failure(self, trial: Trial, error: ToolhoneError) -> None:
+        self._store(Trial(*trial.job, passed=None, reason=str(error), usage=trial.usage))
 
     def _store(self, trial: Trial) -> None:
         try:
@@ -241,3 +262,11 @@ class Scheduler:
         if self._changed:
             self._changed.set()
             self._changed = None
+
+
+def _shared_failure(attempts: Sequence[Attempt]) -> ToolhoneError | None:
+    """The one error that took a whole chunk down, as when its worker is lost."""
+    error = attempts[0].error
+    if len(attempts) > 1 and error and not is_fatal(error):
+        return error if all(attempt.error is error for attempt in attempts) else None
+    return None

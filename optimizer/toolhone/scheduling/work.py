@@ -49,7 +49,7 @@ class Seat(Protocol):
         """Get ready, and say how many of the waiting jobs it would take. May raise `SeatLost`."""
 
     async def attempt(self, unit: Unit) -> list[Attempt]:
-        """Try each job once."""
+        """Try each job once. Jobs that are lost together share one error object."""
 
 
 class Environment(ABC):
