@@ -14,6 +14,8 @@ _NAME, _NUMBER = "<name>", "<number>"
 _MASKS = frozenset([_NAME, _NUMBER])
 _QUOTED = re.compile(r"\"[^\"]{1,40}\"|“[^”]{1,40}”|`[^`]{1,40}`|(?<!\w)'[^']{1,40}'(?!\w)")
 _IDENTIFIER = re.compile(r"\d|\w[@_]\w|://|^<.*>")
+_UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff\uac00-\ud7af]+")
+"""Scripts in which no space sets a number or a name apart from the words around it."""
 _COURTESIES = frozenset(["please", "pls", "plz", "kindly", "thanks", "thx", "hi", "hey", "hello"])
 _MOST_DIFFERENT = 2
 _ALIKE_IF_LONG = 0.8
@@ -83,7 +85,7 @@ def _links(requests: Sequence[Request]) -> Iterator[tuple[int, int]]:
 
 def _skeleton(text: str) -> Skeleton:
     plain = unicodedata.normalize("NFKC", text)
-    parts = _QUOTED.sub(" Quoted ", plain).split()
+    parts = _UNSPACED.sub(r" \g<0> ", _QUOTED.sub(" Quoted ", plain)).split()
     # In a heading, or in shouting, a capital marks no name.
     capitals_mark_names = any(part[0].islower() for part in parts)
     found: set[str] = set()
@@ -91,7 +93,7 @@ def _skeleton(text: str) -> Skeleton:
         capital = part[0].isupper() and before[-1] not in ".!?" and words(part)[:1] != ["i"]
         if _IDENTIFIER.search(part):
             found.add(_NUMBER)
-        elif capital and capitals_mark_names and words(part)[0] not in _COURTESIES:
+        elif capital and capitals_mark_names and _COURTESIES.isdisjoint(words(part)[:1]):
             found.add(_NAME)
         else:
             found.update(words(part))
