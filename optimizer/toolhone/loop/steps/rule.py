@@ -39,7 +39,7 @@ async def rule(
         if not withdraw:
             kept.append(Ruling(case=case, wording=wording, reason=reason))
         record.rulings = kept
-        _pick_a_winner_if_now_allowed(step)
+        _pick_the_winner_again(step)
         step.save()
         verdict = write_reports(step) if history.has_verdict else None
     return summarize(workspace.store, history, step.warnings, verdict)
@@ -59,14 +59,15 @@ def _shown_case(history: History, id: str) -> Case:
     )
 
 
-def _pick_a_winner_if_now_allowed(step: Step) -> None:
-    """A finish with no winner left the held-out cases unopened, so they can still test one."""
+def _pick_the_winner_again(step: Step) -> None:
+    """Until a look is taken, a ruling can give a finish its winner, and a withdrawal undo that."""
     history, record = step.history, step.history.record
-    if not record.finish or record.finish.winner:
+    if not record.finish or record.finish.runs or record.confirmations:
         return
-    if leading := leader(history, standings(history)):
-        record.finish.winner = leading.candidate.id
-        for name in FILES:
-            step.workspace.store.files.remove(
-                f"{optimization_folder(record.eval, record.id)}/{name}"
-            )
+    field = standings(history)
+    if record.finish.winner in [entry.candidate.id for entry in field if not entry.does_harm]:
+        return
+    leading = leader(history, field)
+    record.finish.winner = leading.candidate.id if leading else None
+    for name in FILES:
+        step.workspace.store.files.remove(f"{optimization_folder(record.eval, record.id)}/{name}")
