@@ -11,7 +11,7 @@ from toolhone.errors import InputError, RecordError
 from toolhone.inputs.cases import HELD_OUT
 from toolhone.inputs.catalog import Catalog
 from toolhone.inputs.evals import Eval, Source
-from toolhone.inputs.spec import Metric
+from toolhone.inputs.spec import AgentClient, Metric, ModelClient
 from toolhone.loop.results.result import Answer, Next, State
 from toolhone.loop.results.summary import FAILURES_SHOWN, failure, spent
 from toolhone.loop.running import plans
@@ -29,13 +29,14 @@ from toolhone.record.formats import RULES, RunHeader
 from toolhone.record.history import Run
 from toolhone.record.holder import holder, unread
 from toolhone.record.store import HEADER, Store, id_of, run_folder
-from toolhone.values import Json
+from toolhone.values import Json, digest
 from toolhone.verdict.cautions import unrunnable_cases
 from toolhone.verdict.change import Change, compare_runs
 from toolhone.verdict.pairs import mean, passes, score
 from toolhone.verdict.statistics import Gain
 
 _AGAIN = "Run it again."
+_SETUP = {"rules", "source", "env", "metric", "unlisted", "compare_with"}
 
 
 class Compared(BaseModel):
@@ -109,6 +110,9 @@ async def run_eval(
         compare_with=str(baseline.absolute()) if baseline else None,
     )
     run = Run(header, cases)
+    if cut_short := _same_run_cut_short(store, run, eval, read.catalog):
+        run = cut_short
+        warnings.append(f"This goes on with {run.header.id}, which was cut short.")
     if dry_run:
         return _priced(run, eval, read.catalog, warnings)
     return await _collected(workspace, run, eval, read.catalog, warnings, to_agent=sealed)
@@ -148,6 +152,37 @@ def run_status(store: Store, folder: str) -> RunResult:
     earlier = _latest(store, header.eval, before=header.started)
     change = earlier and compare_runs(*earlier, run, store.catalog(folder), header.metric)
     return _result(run, change, header.metric, [])
+
+
+def _same_run_cut_short(store: Store, new: Run, eval: Eval, catalog: Catalog) -> Run | None:
+    """The eval's last ordinary run, if it is unfinished and the new one would only repeat it.
+
+    A user's own program may have been edited since, so its runs go on only when resumed by id.
+    """
+    if not isinstance(eval.spec.client, ModelClient | AgentClient):
+        return None
+    started = {}
+    for folder in store.runs(eval.spec.name):
+        with suppress(RecordError):
+            if (header := store.header(folder)).role == "run":
+                started[header.started] = folder
+    if not started or holder(store.files, folder := started[max(started)]):
+        return None
+    with suppress(RecordError):
+        last = store.run(folder)
+        same = _identity(last, store.catalog(folder)) == _identity(new, catalog)
+        if same and (last.header.status == "collected" or can_go_on(last, eval)):
+            return last
+    return None
+
+
+def _identity(run: Run, catalog: Catalog) -> str:
+    """A hash of what a run measures and shows."""
+    header = run.header
+    setup = header.model_dump(mode="json", include=_SETUP)
+    tools = {tool.key: tool.raw for tool in catalog.tools}
+    cases = sorted(case.content_hash for case in run.cases)
+    return digest([setup, header.measure.settings, header.measure.variables, tools, cases])
 
 
 def _to_keep_unseen(store: Store, read: Reading) -> list[str]:
