@@ -17,7 +17,7 @@ from typing import Any
 import anyio
 import anyio.to_thread
 
-from toolhone.errors import InfrastructureError, InputError, PermanentError
+from toolhone.errors import InfrastructureError, InputError, NoReply, PermanentError
 from toolhone.inputs.catalog import Catalog
 from toolhone.inputs.spec import PythonClient
 from toolhone.trials.exchange import Client, Exchange
@@ -67,7 +67,8 @@ async def open_python_client(options: PythonClient, folder: Path) -> AsyncIterat
                     picked = await picked
         except (Exception, SystemExit) as error:
             reason = f"{type(error).__name__}: {error}".removesuffix(": ")
-            raise InfrastructureError(f"{options.target} raised {reason}") from None
+            kind = NoReply if isinstance(error, TimeoutError) else InfrastructureError
+            raise kind(f"{options.target} raised {reason}") from None
         for call in _calls(options.target, picked):
             await exchange.call(call["name"], _arguments(call.get("arguments")))
 

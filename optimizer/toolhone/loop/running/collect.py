@@ -142,6 +142,10 @@ class Collection:
         def show_wait(why: str | None) -> None:
             self.progress.waiting = why
 
+        def has_room(trials: int) -> bool:
+            still_planned = self.progress.total - self.progress.done
+            return not self.meter.shortfall(max(trials, still_planned + 1))
+
         known_good = next((trial.job for trial in run.trials if trial.passed is not None), None)
         if self.known_good and not known_good:
             known_good = Job(self.known_good.id, BASELINE)
@@ -151,7 +155,7 @@ class Collection:
             most_set_aside=allowed - len({case for case, _ in run.given_up}),
             known_good=known_good,
             warm_each_arm=isinstance(self.eval.spec.client, ModelClient),
-            has_room=lambda trials: not self.meter.shortfall(trials),
+            has_room=has_room,
             on_wait=show_wait,
         )
 
