@@ -40,6 +40,8 @@ def step_for(tool: str) -> str:
 
 def command_for(step: str, arguments: Json) -> str:
     """The command that takes a step."""
+    if step == "start" and {"from_id", "goal"} <= arguments.keys():
+        return f"toolhone start --from {arguments['from_id']} --goal {arguments['goal']} --dry-run"
     command = _COMMANDS.get(step, f"{step} {{id}}").format_map({"id": "ID"} | arguments)
     flags = [f"--{name.replace('_', '-')}" for name, value in arguments.items() if value is True]
     if "page" in arguments:

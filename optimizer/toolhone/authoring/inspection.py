@@ -7,11 +7,14 @@ from pydantic import BaseModel
 from scipy import sparse
 
 from toolhone.candidates import known_clients
+from toolhone.candidates.costs import Repeated, ToolCost, costs
+from toolhone.candidates.token_counts import ROUGHLY, TokenCounter
 from toolhone.inputs.catalog import Catalog, Tool
 from toolhone.retrieval.terms import document, terms
-from toolhone.values import clip, tokens, words
+from toolhone.values import Json, clip, words
 
 _PAIRS = 10
+_REPEATED_SHOWN = 5
 _LEAST_LIKENESS = 0.15
 _ROWS_AT_ONCE = 256
 _DESCRIPTION_CHARS = 300
@@ -21,6 +24,8 @@ class InspectedTool(BaseModel):
     name: str
     description: str
     tokens: int
+    description_tokens: int = 0
+    parameter_text_tokens: int = 0
     destructive: bool
     problems: list[str]
 
@@ -36,31 +41,52 @@ class Collision(BaseModel):
 class Inspection(BaseModel):
     tool_count: int
     tokens: int
-    """A rough count, at four characters a token, for a request that shows every tool."""
+    """For a request that shows every tool."""
+    where_tokens_are: Json = {}
+    repeated: list[Repeated] = []
+    """The dearest texts that stand in more than one place."""
     collisions: list[Collision]
     tools: list[InspectedTool]
 
 
-def inspect_catalog(catalog: Catalog) -> Inspection:
+def inspect_catalog(catalog: Catalog, counter: TokenCounter = ROUGHLY) -> Inspection:
     """Report each tool's size and problems, and the pairs of tools that read alike."""
+    found = costs(catalog, counter)
+    cost_of = {cost.name: cost for cost in found.tools}
     tools = [
         InspectedTool(
             name=tool.key,
             description=clip(tool.description, _DESCRIPTION_CHARS),
-            tokens=tokens(tool.served),
+            tokens=cost_of[tool.key].tokens,
+            description_tokens=cost_of[tool.key].description,
+            parameter_text_tokens=cost_of[tool.key].parameter_text,
             destructive=tool.marked("destructiveHint"),
             problems=[
                 *_missing_text(tool),
                 *known_clients.cuts(tool),
                 *known_clients.rejections(tool),
+                *_waste(cost_of[tool.key]),
             ],
         )
         for tool in catalog.tools
     ]
-    total = sum(tool.tokens for tool in tools)
     return Inspection(
-        tool_count=len(tools), tokens=total, collisions=collisions(catalog), tools=tools
+        tool_count=len(tools),
+        tokens=found.tokens,
+        where_tokens_are=found.model_dump(exclude={"tokens", "tools", "repeated"}),
+        repeated=[
+            entry.model_copy(update={"text": clip(entry.text, _DESCRIPTION_CHARS)})
+            for entry in found.repeated[:_REPEATED_SHOWN]
+        ],
+        collisions=collisions(catalog),
+        tools=tools,
     )
+
+
+def _waste(cost: ToolCost) -> list[str]:
+    if not cost.unused_definitions:
+        return []
+    return [f"{cost.unused_definitions} tokens are in $defs that it never refers to"]
 
 
 def collisions(catalog: Catalog) -> list[Collision]:

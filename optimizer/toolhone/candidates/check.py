@@ -10,6 +10,7 @@ from toolhone.candidates import known_clients
 from toolhone.candidates.edits import BASELINE, Candidate, applied, edits
 from toolhone.candidates.schema_text import text_slots
 from toolhone.candidates.shape import as_list, shape_problems
+from toolhone.candidates.wide_edits import expanded, wide_problems
 from toolhone.errors import InputError, listed, nearest
 from toolhone.inputs import skills
 from toolhone.inputs.cases import Case
@@ -32,6 +33,8 @@ class Rules:
     """How many more candidates the budget allows."""
     client: str = "search"
     """The client's type, since some limit names further."""
+    instructions: bool = False
+    """Whether servers' instructions may be edited."""
 
 
 def check_candidates(sent: Any, rules: Rules) -> list[Candidate]:
@@ -47,7 +50,8 @@ def check_candidates(sent: Any, rules: Rules) -> list[Candidate]:
         name = item.get("id") if isinstance(item, dict) else None
         item_problems = _problems(item, rules)
         if not item_problems:
-            changes = tuple(edits(rules.catalog, item["tools"]))
+            candidate = expanded(item, rules.catalog, rules.editable)
+            changes = tuple(edits(rules.catalog, candidate.tools))
             if not changes:
                 item_problems.append(
                     "it changes nothing. Give text that differs from the baseline's."
@@ -57,7 +61,7 @@ def check_candidates(sent: Any, rules: Rules) -> list[Candidate]:
                     f'it repeats candidate "{known[changes]}". Change its text or drop it.'
                 )
             known.setdefault(changes, item["id"])
-            accepted.append(Candidate.model_validate(item))
+            accepted.append(candidate)
         if isinstance(name, str):
             if name in ids:
                 item_problems.append("this id is taken. Choose another.")
@@ -76,7 +80,12 @@ def _problems(item: Any, rules: Rules) -> list[str]:
     well_formed = {}
     if isinstance(text, dict):
         well_formed = {key: new for key, new in text.items() if key not in misshapen}
-    return [message for _, message in shape] + list(_text_problems(well_formed, rules))
+    problems = [message for _, message in shape] + list(_text_problems(well_formed, rules))
+    if isinstance(item, dict) and not any(
+        path[:1] in (["replace"], ["instructions"]) for path, _ in shape
+    ):
+        problems += wide_problems(item, rules.catalog, rules.editable, rules.instructions)
+    return problems
 
 
 def _text_problems(text: Mapping[str, Json], rules: Rules) -> Iterator[str]:
@@ -160,7 +169,7 @@ def candidate_warnings(candidate: Candidate, catalog: Catalog, seen: Sequence[Ca
     if copied:
         found.append(f"it copies text from {listed(copied, 5)}, which is unlikely to carry over")
     after = applied(catalog, candidate.tools)
-    for key in dict.fromkeys(edit.tool for edit in changes):
+    for key in dict.fromkeys(edit.tool for edit in changes if not edit.of_instructions):
         found += [f"for {key}, {cut}" for cut in known_clients.cuts(after.by_key[key])]
     return [f'candidate "{candidate.id}": {warning}.' for warning in found[:5]]
 

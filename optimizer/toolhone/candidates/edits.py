@@ -7,12 +7,14 @@ from typing import NamedTuple
 from pydantic import BaseModel, ConfigDict, Field
 
 from toolhone import limits
-from toolhone.candidates.schema_text import text_slots, with_text
+from toolhone.candidates.schema_text import text_slots, texts, with_text
 from toolhone.inputs.catalog import Catalog, Tool
 from toolhone.values import Json
 
 BASELINE = "baseline"
 """The arm with no candidate applied."""
+INSTRUCTIONS = "$instructions"
+"""Where checked text keeps servers' new instructions, beside the tools. No tool has this key."""
 
 
 class ToolText(BaseModel):
@@ -38,7 +40,15 @@ class Candidate(BaseModel):
     description: str = ""
     """The hypothesis: what goes wrong, and why this text should mend it."""
     tools: dict[str, Json]
-    """By tool key, in the form of `ToolText`."""
+    """By tool key, in the form of `ToolText`, with `replace` and `instructions` worked in."""
+    sent: Json | None = None
+    """Its `tools`, `replace` and `instructions` as they came, if it has either of the last two."""
+
+    def as_sent(self) -> Json:
+        """The candidate in the form in which it can be sent."""
+        return {"id": self.id, "description": self.description} | (
+            self.sent or {"tools": self.tools}
+        )
 
 
 class Edit(NamedTuple):
@@ -49,11 +59,28 @@ class Edit(NamedTuple):
     old: str | None
     new: str | None
 
+    @property
+    def of_instructions(self) -> bool:
+        """Whether it edits a server's instructions. `tool` is then the server."""
+        return self.pointer == "/instructions"
+
 
 def edits(catalog: Catalog, text: Mapping[str, Json]) -> list[Edit]:
     """What checked text changes, in one form however it was written."""
-    found = (e for name, new in text.items() for e in _tool_edits(catalog.find(name), new))
+    found = [
+        Edit(server, "/instructions", catalog.instructions.get(server), new)
+        for server, new in text.get(INSTRUCTIONS, {}).items()
+    ]
+    for name in text.keys() - {INSTRUCTIONS}:
+        found += _tool_edits(catalog.find(name), text[name])
     return sorted(edit for edit in found if (edit.old or "") != (edit.new or ""))
+
+
+def descriptions(tool: Tool) -> dict[str, str]:
+    """A tool's description and those in its input schema, by pointer."""
+    in_schema = {f"/inputSchema{pointer}": text for pointer, text in texts(tool.schema).items()}
+    every = {"/description": tool.description} | in_schema
+    return {at: text for at, text in every.items() if text and at.endswith("/description")}
 
 
 def _tool_edits(tool: Tool, text: Json) -> Iterator[Edit]:
@@ -71,11 +98,13 @@ def applied(catalog: Catalog, text: Mapping[str, Json]) -> Catalog:
     """The catalog as a client sees it under checked text."""
     changes: dict[str, dict[str, str | None]] = {}
     for edit in edits(catalog, text):
-        changes.setdefault(edit.tool, {})[edit.pointer] = edit.new
+        if not edit.of_instructions:
+            changes.setdefault(edit.tool, {})[edit.pointer] = edit.new
     tools = (
         _edited(tool, changes[tool.key]) if tool.key in changes else tool for tool in catalog.tools
     )
-    return Catalog(tuple(tools), catalog.instructions)
+    instructions = dict(catalog.instructions) | text.get(INSTRUCTIONS, {})
+    return Catalog(tuple(tools), {server: said for server, said in instructions.items() if said})
 
 
 def _edited(tool: Tool, changes: Mapping[str, str | None]) -> Tool:

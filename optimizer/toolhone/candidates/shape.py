@@ -32,8 +32,8 @@ def shape_problems(candidate: object) -> Iterator[tuple[list[Any], str]]:
             known = error.schema["properties"]
             unknown = [key for key in error.instance if key not in known]
             message = " ".join(f'unknown key "{key}". {nearest(key, known)}' for key in unknown)
-        elif error.validator == "minProperties":
-            message = "this is empty. Give new text for at least one tool."
+        elif error.validator == "anyOf" and not path:
+            message = 'it is empty. Give new text under "tools", "replace" or "instructions".'
         elif error.validator == "pattern":
             message = "an id has 1 to 100 letters, digits, spaces, dots, hyphens or underscores."
         pointer = "".join(child("", step) for step in path)

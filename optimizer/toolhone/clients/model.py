@@ -42,9 +42,10 @@ async def _converse(
     functions = [offered.functions[tool.key] for tool in exchange.tools]
     # Filling a cache costs extra, and a list of tools made for one case is not read again.
     cache = options.retrieve is None and len(functions) == len(offered.functions)
+    system = exchange.catalog.system_text(options.system, exchange.with_instructions)
     messages = [*_earlier_turns(completer, offered, exchange), said(exchange.input)]
     for _ in range(options.max_turns):
-        reply = await completer.complete(Prompt(options.system, messages, functions, cache), spend)
+        reply = await completer.complete(Prompt(system, messages, functions, cache), spend)
         exchange.answer = reply.text
         results = [await _answered(call, offered, exchange) for call in reply.calls]
         if not results or exchange.decided:

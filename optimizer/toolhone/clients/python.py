@@ -7,7 +7,7 @@ import json
 import marshal
 import pkgutil
 import sys
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager, suppress
 from functools import lru_cache, partial
 from importlib.machinery import PathFinder
@@ -32,7 +32,7 @@ async def open_python_client(options: PythonClient, folder: Path) -> AsyncIterat
     """Import the user's function, and yield a client that calls it for each trial."""
     function = _imported(options.target, folder)
     facts = _code_facts(function)
-    takes_history = "history" in inspect.signature(function).parameters
+    parameters = inspect.signature(function).parameters
     threads = anyio.CapacityLimiter(10_000)  # the runner bounds concurrency
 
     @lru_cache(maxsize=8)
@@ -47,13 +47,7 @@ async def open_python_client(options: PythonClient, folder: Path) -> AsyncIterat
         ask = partial(
             function, exchange.input, [marshal.loads(packed_tools[t.key]) for t in exchange.tools]
         )
-        if exchange.history:
-            if not takes_history:
-                raise PermanentError(
-                    f'Some cases have "history", but {options.target} cannot take earlier turns. '
-                    'Give it a parameter called "history".'
-                )
-            ask = partial(ask, history=[turn.model_dump() for turn in exchange.history])
+        ask = partial(ask, **_extras(options.target, parameters, exchange))
         exchange.facts |= facts
         try:
             with anyio.fail_after(options.timeout):
@@ -73,6 +67,19 @@ async def open_python_client(options: PythonClient, folder: Path) -> AsyncIterat
             await exchange.call(call["name"], _arguments(call.get("arguments")))
 
     yield client
+
+
+def _extras(target: str, parameters: Collection[str], exchange: Exchange) -> Json:
+    """What only some trials have. A function gets each by name, and must take it."""
+    extras: Json = {}
+    if exchange.history:
+        extras["history"] = [turn.model_dump() for turn in exchange.history]
+    if exchange.with_instructions:
+        extras["instructions"] = exchange.catalog.system_text(None, with_instructions=True) or ""
+    for name in extras.keys() - set(parameters):
+        what = "earlier turns" if name == "history" else "servers' instructions"
+        raise PermanentError(f'{target} cannot take {what}. Give it a parameter called "{name}".')
+    return extras
 
 
 def _imported(target: str, folder: Path) -> Callable[..., Any]:

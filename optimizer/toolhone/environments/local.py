@@ -78,6 +78,7 @@ class Runner(Environment):
         exchange = Exchange(
             case, catalog, tools, self._servers, self._spec.execute, self._judged, self._lookups
         )
+        exchange.with_instructions = self._spec.optimize.instructions
         objection, failure = "", None
         try:
             await self._client(exchange)

@@ -42,6 +42,7 @@ class Setup(BaseModel):
     def of(cls, eval: Eval, catalog: Catalog, folder: str, here: bool = False) -> "Setup":
         """`here`: the worker is on this machine, and can import whatever this process can."""
         written = {key: eval.written[key] for key in _FOR_TRIALS if key in eval.written}
+        written["optimize"] = {"instructions": eval.spec.optimize.instructions}
         return cls(
             written=written | {"name": eval.spec.name},
             measured=measured(eval.spec),

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 
+from toolhone.candidates.costs import costs
 from toolhone.candidates.edits import BASELINE, applied, edits
 from toolhone.candidates.schema_text import text_slots
+from toolhone.candidates.token_counts import ROUGHLY
 from toolhone.errors import InputError, nearest
 from toolhone.evidence.model import (
     WORTH_EFFORT_BELOW,
@@ -49,11 +51,15 @@ def gather(history: History, under: str = BASELINE) -> Evidence:
     editable = set(setup.editable)
     tools = [_tool(tool, tool.key in editable, routing) for tool in catalog.tools]
     tools.sort(key=lambda t: (t.f1 is None, t.f1, -len(t.false_negatives), t.name))
+    instructions = {t.server: catalog.instructions.get(t.server, "") for t in catalog.tools}
     worst = next(tool for tool in tools if tool.editable)
     return Evidence(
         id=history.record.id,
         under=under,
         metric=setup.metric,
+        goal=setup.goal,
+        costs=costs(catalog, ROUGHLY) if setup.goal == "tokens" else None,
+        instructions=instructions if setup.instructions else None,
         regime=setup.measure.on.regime,
         baseline=start,
         held_out=len(setup.held_out),

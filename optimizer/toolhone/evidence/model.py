@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from toolhone.candidates.costs import Costs
 from toolhone.candidates.edits import BASELINE
 from toolhone.values import Json
 
@@ -108,6 +109,11 @@ class Evidence(BaseModel):
     under: str = BASELINE
     """The arm whose text, scores and failures `tools`, `cases` and `confusions` show."""
     metric: str
+    goal: Literal["accuracy", "tokens"] = "accuracy"
+    costs: Costs | None = None
+    """Under the goal `tokens`: where they are."""
+    instructions: dict[str, str] | None = None
+    """Each server's, where candidates may edit them."""
     regime: Literal["all-tools", "pool", "retrieve", "search", "agent", "sheets"]
     baseline: float
     held_out: int

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from toolhone.candidates.costs import Costs
 from toolhone.candidates.edits import BASELINE
 from toolhone.errors import InputError, listed
 from toolhone.evidence.model import CandidateEvidence, CaseEvidence, Evidence, ToolEvidence
@@ -46,6 +47,10 @@ def page(evidence: Evidence, tool: str | None, cursor: str | None) -> Json:
         "guard": _guard(evidence),
         "sample": _fitted(evidence.sample, _HEADER_CHARS),
     }
+    if evidence.costs:
+        header["tokens"] = evidence.costs.model_dump(exclude={"tools", "repeated"})
+    if evidence.instructions is not None:
+        header["instructions"] = _fitted(evidence.instructions, _HEADER_CHARS)
     if looked_up := sum(bool(case.lookups) for case in evidence.cases):
         header["lookups"] = f"{looked_up} cases made a lookup on the way. That is no miss."
     pages = _cut(_items(evidence, tool), PAGE_CHARS - _RESERVED - _length(header))
@@ -64,6 +69,8 @@ def page(evidence: Evidence, tool: str | None, cursor: str | None) -> Json:
 
 def _showing(evidence: Evidence) -> str:
     text = f"Tools, scores and failures under {evidence.under}."
+    if evidence.costs:
+        text = f"Text under {evidence.under}, the dearest first. Cut repeated text with `replace`."
     if evidence.candidates and evidence.under == BASELINE:
         text += " Give `candidate` to see what one still gets wrong."
     return text + _SEARCH_ADVICE if evidence.regime == "search" else text
@@ -97,6 +104,9 @@ def _items(evidence: Evidence, only: str | None) -> Iterator[Item]:
     harming = [c for c in evidence.candidates if evidence.under in (BASELINE, c.id)]
     harm = [item for candidate in reversed(harming) for item in _harm(candidate, only)]
     yield from harm[: 2 * _FIRST_FAILURES]
+    if evidence.costs and not only:
+        yield from _dearest_first(evidence, evidence.costs)
+        tools = []
     yield from (("confusions", confusion.model_dump()) for confusion in confusions[:12])
     alike = (group for group in evidence.conflicts[:200] if ids & set(group))
     for _, group in zip(range(5), alike, strict=False):
@@ -112,6 +122,20 @@ def _items(evidence: Evidence, only: str | None) -> Iterator[Item]:
     for candidate in reversed(evidence.candidates):
         if _length(diff := _diff(candidate, only)) > _HEADER_CHARS:
             yield from (("diffs", {"candidate": candidate.id} | edit) for edit in diff)
+
+
+def _dearest_first(evidence: Evidence, costs: Costs) -> Iterator[Item]:
+    """Each repeated text once, and then each tool with the text that is its alone."""
+    repeated = {entry.text for entry in costs.repeated}
+    yield from (("repeated_texts", entry.model_dump()) for entry in costs.repeated)
+    by_name = {tool.name: tool for tool in evidence.tools if tool.editable}
+    for cost in (cost for cost in costs.tools if cost.name in by_name):
+        tool = by_name[cost.name]
+        texts = {at: text for at, text in tool.schema_text.items() if text and text not in repeated}
+        for section, entry in _tool(
+            tool.model_copy(update={"schema_text": texts, "f1": None}), True
+        ):
+            yield section, entry | {"tokens": cost.tokens}
 
 
 def _harm(candidate: CandidateEvidence, only: str | None) -> Iterator[Item]:

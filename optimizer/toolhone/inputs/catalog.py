@@ -139,6 +139,11 @@ class Catalog:
         except InputError as error:
             raise InputError(f"{place}: {error}") from None
 
+    def system_text(self, system: str | None, with_instructions: bool) -> str | None:
+        """What a model is told: a client's own text and, if asked for, servers' instructions."""
+        instructions = self.instructions.values() if with_instructions else ()
+        return "\n\n".join(filter(None, [system, *instructions])) or None
+
     def only(self, keys: Collection[str]) -> "Catalog":
         """A catalog of just the tools with these keys."""
         return Catalog(tuple(tool for tool in self.tools if tool.key in keys), self.instructions)

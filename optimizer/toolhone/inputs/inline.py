@@ -19,7 +19,7 @@ _BUILT_IN: dict[str, dict[str, dict[str, type | UnionType]]] = {
         "sheets": {"size": int, "system": str, "timeout": int | float},
         "search": {"dense_weight": int | float, "top_k": int},
     },
-    "proposer": {"keywords": {"max_chars": int | float}},
+    "proposer": {"keywords": {"max_chars": int | float}, "shorten": {}},
     "env": {"local": {}},
 }
 """For each key, the types that need no file, and their safe options."""

@@ -8,12 +8,15 @@ from toolhone.inputs.validation import OneOrMore, Strict
 from toolhone.values import Json
 
 Metric = Literal["pass_rate", "tool_f1", "tool_precision", "tool_recall"]
+GoalName = Literal["accuracy", "tokens"]
 Execute = Literal["none", "read-only", "all"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Seconds = Annotated[float, Field(gt=0)]
 
 PATIENCE_SECONDS = 300
 SHEET_SIZE = 60
+SHEET_SECONDS = 900
+MARGIN = 0.03
 
 
 class LiveServer(Strict):
@@ -168,7 +171,7 @@ class SheetsClient(Strict):
     """A client to start once for each sheet. Default: steps wait for you to hand sheets out."""
     system: str | None = None
     """What the assistant that has these tools is told, if that bears on its choices."""
-    timeout: Seconds = 900
+    timeout: Seconds = SHEET_SECONDS
     """Seconds after which a sheet that was taken and not answered is open again."""
 
 
@@ -182,6 +185,12 @@ class KeywordsProposer(Strict):
     type: Literal["keywords"]
     max_chars: int = Field(default=250, ge=20, le=4000)
     """The most characters to add to one description."""
+
+
+class ShortenProposer(Strict):
+    """Cuts text to its first sentences, at a few depths. It needs no model."""
+
+    type: Literal["shorten"]
 
 
 class LlmProposer(Model):
@@ -228,6 +237,12 @@ class Optimize(Strict):
     editable: OneOrMore[str] | None = None
     """Default: every tool."""
     metric: Metric = "pass_rate"
+    goal: GoalName = "accuracy"
+    """What a candidate must show: that it gains, or that it is shorter and no worse."""
+    margin: float = Field(default=MARGIN, gt=0, le=0.5)
+    """For `tokens`: the loss that must be ruled out. 0.03 is 3 points."""
+    instructions: bool = False
+    """Send each server's instructions to the client, and let candidates edit them."""
     max_variants: int = Field(default=6, ge=1, le=200)
     max_regression: Share = 0.1
     held_out: float = Field(default=0.4, ge=0, le=0.9)
@@ -274,9 +289,12 @@ class Spec(Strict):
     execute: Execute = "none"
     lookups: str | list[str] = "none"
     """Harmless calls on the way to the expected one: "none", "read-only" or a list of tools."""
-    proposer: Annotated[KeywordsProposer | LlmProposer, Field(discriminator="type")] = (
-        KeywordsProposer(type="keywords")
-    )
+    proposer: Annotated[
+        KeywordsProposer | LlmProposer | ShortenProposer, Field(discriminator="type")
+    ] = KeywordsProposer(type="keywords")
+    """Under the goal `tokens`, the default is `shorten`."""
+    tokenizer: str | None = None
+    """What counts tokens: a tokenizer.json, or a model on Hugging Face. Default: an open one."""
     optimize: Optimize = Optimize()
     variants: dict[str, Variant] = {}
     baseline: str | None = None

@@ -16,6 +16,8 @@ def check_client_suits(spec: Spec, cases: Sequence[Case]) -> None:
             f'{with_history} cases have "history", but the {client} client cannot take earlier '
             "turns. Use sheets, openai, anthropic or python, or leave those cases out."
         )
+    if spec.optimize.instructions and isinstance(spec.client, SearchClient):
+        problems.append("optimize.instructions: a search reads no instructions. Use a model.")
     if spec.sheets:
         if any(judge.rubric for judge in spec.judges) or any(c.needs_answer for c in cases):
             problems.append(

@@ -23,6 +23,8 @@ class Brief:
     """Call with a request's estimated dollars before making it. Raises past `limits.max_usd`."""
     spend: Callable[[Usage], None] = lambda usage: None
     warn: Callable[[str], None] = lambda warning: None
+    sees_arguments: bool = True
+    """Whether the client fills in parameters, so that a cut of their text can be tested."""
 
 
 Proposer = Callable[[Brief], Awaitable[list[Json]]]

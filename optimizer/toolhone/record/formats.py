@@ -7,10 +7,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from toolhone.candidates.edits import Candidate
 from toolhone.inputs.evals import Source
-from toolhone.inputs.spec import Metric
+from toolhone.inputs.spec import MARGIN, GoalName, Metric
 from toolhone.values import Json
 
-Role = Literal["baseline", "grouping", "round", "finish", "confirmation", "run"]
+Role = Literal["baseline", "grouping", "round", "finish", "confirmation", "facts", "run"]
 FIRST_RULES, RULES = 1, 2
 """The rules by which the first release judged, and today's."""
 Status = Literal["running", "waiting", "collected", "complete", "failed", "cancelled", "drifted"]
@@ -113,6 +113,9 @@ class Setup(Stored):
     measure: Measure
     editable: list[str]
     metric: Metric
+    goal: GoalName = "accuracy"
+    margin: float = MARGIN
+    instructions: bool = False
     max_variants: int
     max_regression: float
     held_out_share: float
@@ -147,7 +150,24 @@ class Stage(Stored):
     """Every attempt, in order. At most one is complete."""
 
 
+class TokenCounts(Stored):
+    """Kept, since the tokenizer may not be at hand when the record is opened."""
+
+    counted_by: str
+    before: int
+    after: dict[str, int]
+    """By candidate."""
+
+
+class FactCheck(Stage):
+    """A model's reading of what some candidates drop and claim."""
+
+    candidates: list[Candidate]
+    after_rounds: int
+
+
 class Round(Stage):
+    tokens: TokenCounts | None = None
     candidates: list[Candidate]
     proposed: bool = False
     """Whether the eval's proposer wrote them."""
@@ -225,6 +245,9 @@ class Record(Stored):
     finish: Finish | None = None
     confirmations: list[Confirmation] = []
     rulings: list[Ruling] = []
+    fact_checks: list[FactCheck] = []
+    facts: dict[str, Json] = {}
+    """What those found, by a hash of the old and the new text."""
 
     @property
     def has_first_release_cases(self) -> bool:
@@ -235,4 +258,4 @@ class Record(Stored):
     def stages(self) -> list[Stage]:
         """Each stage that has runs, or is to have them, in order."""
         stages = [self.baseline, self.grouping, *self.rounds, self.finish, *self.confirmations]
-        return [stage for stage in stages if stage is not None]
+        return [stage for stage in (*stages, *self.fact_checks) if stage is not None]

@@ -145,6 +145,10 @@ class History:
             return False
         return not (finish.winner and self.record.setup.held_out) or bool(self.complete(finish))
 
+    def candidate(self, id: str) -> Candidate:
+        """The candidate with this id, which must have been tried."""
+        return next(candidate for candidate in self.tried if candidate.id == id)
+
     def family(self, case: Case) -> str:
         """The name of the family of one of its cases."""
         return self.record.setup.families.get(case.id, case.wording)

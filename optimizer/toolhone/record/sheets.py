@@ -27,10 +27,11 @@ class Sheet(Stored):
     """Some requests, to be put to one arm. Of all this, an answerer sees only `requests`."""
 
     id: str
-    kind: Literal["trials"] = "trials"
+    kind: Literal["trials", "facts"] = "trials"
     arm: str
     phase: Phase
     cases: list[str]
+    """The id of each request's case, or for facts the key of its change."""
     requests: list[Json]
     timeout: float
     """Seconds after which it is open again, if it was taken and not answered."""
@@ -39,8 +40,10 @@ class Sheet(Stored):
 class Answer(Stored):
     """A sheet's checked answer."""
 
-    calls: list[list[Json]]
-    """For each request, in the sheet's order."""
+    calls: list[list[Json]] = []
+    """For each request of a sheet of trials, in the sheet's order."""
+    facts_found: list[Json] = []
+    """For each request of a sheet of facts, what is dropped and claimed."""
     fresh: bool
     usage: Json = {}
     """An estimate, where toolhone did not start the answerer itself."""

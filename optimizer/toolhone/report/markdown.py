@@ -4,14 +4,25 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from toolhone.candidates.edits import edits
+from toolhone.candidates.facts import changes, facts, findings
+from toolhone.errors import listed
 from toolhone.record.history import History
-from toolhone.report.phrases import BASES, cost, interval, lookups
+from toolhone.report.phrases import (
+    BASES,
+    cost,
+    facts_note,
+    interval,
+    lookups,
+    saving_headline,
+    tokens_in_words,
+)
 from toolhone.values import clip
-from toolhone.verdict.cautions import cautions
+from toolhone.verdict.cautions import cautions, untested_parameters
 from toolhone.verdict.diagnosis import diagnose
 from toolhone.verdict.pairs import Pair
 from toolhone.verdict.recommendation import Verdict
-from toolhone.verdict.standings import added_tokens
+from toolhone.verdict.saving import saving
+from toolhone.verdict.standings import tokens_added
 
 _FIXED_SHOWN = 30
 
@@ -32,31 +43,34 @@ def recommendation(history: History, verdict: Verdict) -> str:
 def _verdict(history: History, verdict: Verdict) -> Iterator[str]:
     record, on = history.record, history.record.setup.measure.on
     yield f"# {_plain(record.eval)}: {verdict.recommendation}"
+    if headline := saving_headline(history, verdict):
+        yield f"**{_plain(headline)}**"
     yield _plain(verdict.why)
     if verdict.settle:
         yield f"What would settle it: {_plain(verdict.settle)}"
-    facts = []
+    lines = []
     if verdict.winner and (measured := verdict.measured):
-        facts += [
+        lines += [
             f"Best candidate: {verdict.winner.candidate.id}",
             f"Gain: {interval(measured.gain)}, {BASES[verdict.basis]}",
             f"{record.setup.metric}: {measured.before:.1%} before, {measured.after:.1%} after",
+            f"Catalog: {tokens_in_words(saving(history, verdict.winner.candidate, measured))}",
         ]
     for confirmed in verdict.confirmations:
         confirmed_on = confirmed.confirmation.measure.on
         outcome = f"failed, since {confirmed.failure}" if confirmed.failure else "passed"
         gain = interval(confirmed.comparison.gain)
-        facts.append(
+        lines.append(
             f"Confirmation on {confirmed_on.model or confirmed_on.client}: {gain}; {outcome}"
         )
-    facts += [
+    lines += [
         f"Measured on: {on.client}{f' ({on.model})' if on.model else ''}. {on.note}",
         f"Cases: {len(history.seen)} seen, {len(history.held_out)} held out",
         *lookups(verdict.measured),
         f"Cost: {cost(history.trials_spent, history.usage, history.sheets)}",
         f"Optimization: {record.id}",
     ]
-    yield "\n".join(f"- {_plain(fact)}" for fact in facts)
+    yield "\n".join(f"- {_plain(line)}" for line in lines)
 
 
 def _text(history: History, verdict: Verdict) -> Iterator[str]:
@@ -70,9 +84,24 @@ def _text(history: History, verdict: Verdict) -> Iterator[str]:
         yield f"The verdict is {verdict.recommendation}, so this and patch.json are for reference."
     if history.record.setup.base_text:
         yield "It goes on top of the base variant's text."
-    for edit in edits(history.catalog, verdict.winner.candidate.tools):
-        yield f"### {_plain(edit.tool)}: {_plain(edit.pointer[1:])}"
-        yield "Remove this text." if edit.new is None else _fenced(edit.new)
+    text, by_model = verdict.winner.candidate.tools, history.record.facts
+    yield facts_note(facts(history.catalog, text, by_model))
+    for edit in (edit for edit in edits(history.catalog, text) if edit.pointer == "/name"):
+        yield f"### {_plain(edit.tool)}: name"
+        yield _fenced(edit.new or "")
+    for change, places in changes(history.catalog, text).items():
+        first = places[0]
+        yield f"### {_plain(first.tool)}: {_plain(first.pointer[1:])}"
+        if others := [f"{edit.tool} {edit.pointer[1:]}" for edit in places[1:]]:
+            yield f"And wherever else the old text stands: {_plain(listed(others, 5))}."
+        yield _fenced(change.new) if change.new else "Remove this text."
+        dropped, claimed = findings(change, by_model)
+        notes = [*(f"Drops: {fact}" for fact in dropped), *(f"Claims: {fact}" for fact in claimed)]
+        if notes:
+            yield "\n".join(f"- {_plain(note)}" for note in notes)
+    if parameters := untested_parameters(history, verdict):
+        yield f"## Edited parameters that no case filled: {len(parameters)}"
+        yield _plain(", ".join(parameters))
 
 
 def _cases(verdict: Verdict) -> Iterator[str]:
@@ -116,7 +145,7 @@ def _candidates(history: History, verdict: Verdict) -> Iterator[str]:
             (", ".join(p.case.id for p in entry.seen.broken) or "none")
             if entry.seen
             else "not measured",
-            f"{added_tokens(history.catalog, entry.candidate):+}",
+            f"{tokens_added(history, entry.candidate):+}",
             entry.candidate.description,
         )
         for entry in verdict.standings

@@ -14,6 +14,8 @@ def patch(history: History, verdict: Verdict) -> list[Json]:
     operations: list[Json] = []
     previous = None
     for edit in edits(history.catalog, verdict.winner.candidate.tools):
+        if edit.of_instructions:  # they are not in the list of tools
+            continue
         at, raw = f"/tools/{numbers[edit.tool]}", history.catalog.by_key[edit.tool].raw
         if edit.tool != previous:
             operations.append({"op": "test", "path": f"{at}/name", "value": raw["name"]})

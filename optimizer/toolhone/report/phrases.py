@@ -1,7 +1,11 @@
 """Figures in words, the same in every report and on the command line."""
 
+from toolhone.candidates.facts import Facts
+from toolhone.record.history import History
 from toolhone.trials.trial import Usage
 from toolhone.verdict.comparison import Comparison
+from toolhone.verdict.recommendation import Verdict
+from toolhone.verdict.saving import Saving, saving
 from toolhone.verdict.statistics import Gain, p_in_words
 
 BASES = {
@@ -42,3 +46,33 @@ def lookups(comparison: Comparison | None) -> list[str]:
     after = sum(any(trial.lookups for trial in pair.after) for pair in pairs)
     line = f"Lookups on the way, which are no misses: in {before} cases before, and {after} after"
     return [line] if before or after else []
+
+
+def tokens_in_words(saved: Saving) -> str:
+    """A catalog's size before and after, and how it was counted."""
+    return f"{saved.before:,} tokens before and {saved.after:,} after, by {saved.counted_by}"
+
+
+def cut_in_words(share: float, margin: float, proved: bool) -> str:
+    """What leads a result under the goal `tokens`."""
+    limit = f"{margin * 100:g} points"
+    rest = f"at most {limit} worse" if proved else "it is not proved safe"
+    return f"{share:.0%} fewer tokens, {'and' if proved else 'but'} {rest}."
+
+
+def saving_headline(history: History, verdict: Verdict) -> str:
+    """That line for a verdict. Empty under the other goal, or with no winner."""
+    setup = history.record.setup
+    if setup.goal != "tokens" or verdict.winner is None:
+        return ""
+    share = saving(history, verdict.winner.candidate, verdict.measured).share
+    return cut_in_words(share, setup.margin, verdict.recommendation == "apply")
+
+
+def facts_note(found: Facts) -> str:
+    """How many facts a candidate drops and claims, and who says so."""
+    who = "A model finds" if found.checked_by == "model" else "By their words alone, it seems"
+    return (
+        f"{who} that the new text drops {found.dropped_count} facts of the old, and makes "
+        f"{found.claimed_count} new claims. No trial tests those: read each one below."
+    )

@@ -14,11 +14,11 @@ from toolhone.inputs.catalog import Catalog
 from toolhone.inputs.servers import Servers
 from toolhone.inputs.spec import AgentClient, Answerer, ModelClient
 from toolhone.providers.text import json_in
-from toolhone.record.sheets import Answer, Sheet, Tray
+from toolhone.record.sheets import Sheet, Tray
 from toolhone.scheduling.work import Attempt, Environment, Seat, Unit
 from toolhone.secrets import redact
 from toolhone.sheets import pages
-from toolhone.sheets.answers import checked_calls
+from toolhone.sheets.answers import checked_answer
 from toolhone.trials.exchange import Client, Exchange
 from toolhone.trials.trial import Job, Trial
 from toolhone.values import clip
@@ -39,9 +39,11 @@ class Answering(Environment):
         catalog_of: Callable[[str], Catalog],
         system: str | None,
         concurrency: int,
+        with_instructions: bool = False,
     ) -> None:
         self._client, self._tray, self._catalog_of = client, tray, catalog_of
         self._system, self._concurrency = system, concurrency
+        self._with_instructions = with_instructions
         self._sheets: dict[str, Sheet] = {}
         self._last_error: InfrastructureError | None = None
 
@@ -67,18 +69,19 @@ class Answering(Environment):
             return Attempt(Trial(*job, passed=None), self._last_error)
         sheet = self._sheets[job.case]
         catalog = self._catalog_of(sheet.arm)
-        case = Case.model_construct(id=sheet.id, input=pages.prompt(sheet, catalog, self._system))
+        system = catalog.system_text(self._system, self._with_instructions)
+        case = Case.model_construct(id=sheet.id, input=pages.prompt(sheet, catalog, system))
         exchange = Exchange(case, _NO_TOOLS, (), Servers(_NO_TOOLS, {}), needs_answer=True)
         try:
             await self._client(exchange)
-            calls = checked_calls(sheet, catalog, json_in(exchange.answer))
+            answer = checked_answer(sheet, catalog, json_in(exchange.answer), fresh=True)
         except (InputError, ModelRefusal) as error:
             reason = clip(redact(str(error)), 600)
             self._last_error = RequestRejected(f"The answerer's reply is of no use. {reason}")
         except InfrastructureError as error:
             self._last_error = error
         else:
-            self._tray.keep_answer(sheet, Answer(calls=calls, fresh=True, facts=exchange.facts))
+            self._tray.keep_answer(sheet, answer.model_copy(update={"facts": exchange.facts}))
             return Attempt(Trial(*job, passed=True, usage=exchange.usage))
         return Attempt(Trial(*job, passed=None, usage=exchange.usage), self._last_error)
 

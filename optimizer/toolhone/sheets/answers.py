@@ -9,39 +9,46 @@ from toolhone.errors import InputError, listed, nearest
 from toolhone.inputs.catalog import Catalog
 from toolhone.inputs.documents import checked, parse_json
 from toolhone.providers.wire import parsed_arguments
-from toolhone.record.sheets import Sheet
+from toolhone.record.sheets import Answer, Sheet
 from toolhone.secrets import redact
+from toolhone.sheets import fact_sheets
 from toolhone.values import Json, shown
 
 _ENTRY = '{"n": 1, "calls": [{"name": "…", "arguments": {}}]}'
 
 
-def checked_calls(sheet: Sheet, catalog: Catalog, sent: Any) -> list[list[Json]]:
-    """For each request its calls, or an InputError that lists every problem with its fix."""
-    entries = _entries(sent)
+def checked_answer(sheet: Sheet, catalog: Catalog, sent: Any, fresh: bool) -> Answer:
+    """The answer, or an InputError that lists every problem with its fix."""
+    form = fact_sheets.ENTRY if sheet.kind == "facts" else _ENTRY
+    entries = _entries(sent, form)
     numbers = [_number(entry) for entry in entries]
     wanted = {request["n"]: request for request in sheet.requests}
-    problems = list(_numbering_problems(numbers, wanted))
-    calls: dict[int | None, list[Json]] = {}
+    problems = list(_numbering_problems(numbers, wanted, form))
+    checked_entries: dict[int | None, Any] = {}
     for number, entry in zip(numbers, entries, strict=True):
-        if number in wanted:
-            names = wanted[number].get("only") or catalog.by_served_name
-            try:
-                calls[number] = _calls(entry.get("calls"), names)
-            except InputError as error:
-                problems.append(f"n = {number}: {error}")
+        try:
+            if number in wanted and sheet.kind == "facts":
+                checked_entries[number] = fact_sheets.checked_entry(entry)
+            elif number in wanted:
+                names = wanted[number].get("only") or catalog.by_served_name
+                checked_entries[number] = _calls(entry.get("calls"), names)
+        except InputError as error:
+            problems.append(f"n = {number}: {error}")
     if problems:
         InputError.raise_if(["Nothing was stored. Mend this and send the whole answer:", *problems])
-    return redact([calls[number] for number in wanted])
+    in_order = redact([checked_entries[number] for number in wanted])
+    if sheet.kind == "facts":
+        return Answer(facts_found=in_order, fresh=fresh)
+    return Answer(calls=in_order, fresh=fresh)
 
 
-def _entries(sent: Any) -> list[Any]:
+def _entries(sent: Any, form: str) -> list[Any]:
     if isinstance(sent, str):
         sent = parse_json(sent, "answers")
     if isinstance(sent, dict):
         sent = sent.get("answers", [sent])
     if not isinstance(sent, list):
-        raise InputError(f"answers: send a list with one {_ENTRY} for each request.")
+        raise InputError(f"answers: send a list with one {form} for each request.")
     entries = [parse_json(item, "answers") if isinstance(item, str) else item for item in sent]
     return list(checked(entries, "answers"))
 
@@ -51,12 +58,14 @@ def _number(entry: Any) -> int | None:
     return int(text) if text.isdecimal() and len(text) < 10 else None
 
 
-def _numbering_problems(numbers: list[int | None], wanted: Collection[int]) -> Iterator[str]:
+def _numbering_problems(
+    numbers: list[int | None], wanted: Collection[int], form: str
+) -> Iterator[str]:
     counts = Counter(numbers)
     if counts.pop(None, 0):
-        yield f'Each entry needs the number of its request under "n", as in {_ENTRY}.'
+        yield f'Each entry needs the number of its request under "n", as in {form}.'
     if missing := [str(n) for n in wanted if n not in counts]:
-        yield f'There is no answer for n = {listed(missing, 30)}. For no tool, give "calls": [].'
+        yield f"There is no answer for n = {listed(missing, 30)}. An empty list is an answer too."
     if unknown := [str(n) for n in counts if n not in wanted]:
         yield f"The sheet has no request n = {listed(unknown)}. It has 1 to {len(wanted)}."
     if twice := [str(n) for n, count in counts.items() if count > 1]:

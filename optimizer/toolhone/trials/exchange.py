@@ -49,6 +49,8 @@ class Exchange:
         """Every tool, with the arm's text. One object for an arm's trials: a fit cache key."""
         self.tools = tools
         """The tools on offer. Show the client each one's `served`."""
+        self.with_instructions = False
+        """Whether the client must be sent the catalog's instructions, as a real agent is anyway."""
         self.calls: list[Call] = []
         self.results: list[Json] = []
         """What the calls returned. Judges see them; they are never stored."""

@@ -3,7 +3,7 @@
 from toolhone.record.history import History
 from toolhone.verdict.comparison import Comparison
 from toolhone.verdict.looks import Looks
-from toolhone.verdict.power import cases_to_prove, power
+from toolhone.verdict.power import cases_for_margin, cases_to_prove, power
 
 AFTER_HARM = (
     "If a harmed case's label is wrong, the user can rule on it. Otherwise mend the text for "
@@ -16,6 +16,7 @@ AFTER_NO_CANDIDATE_ALLOWED = (
 )
 AFTER_FAILED_CONFIRMATION = "Optimize on that client itself, or start anew with more cases."
 WITH_FRESH_ANSWERERS = "Have each sheet answered by a fresh helper, or give the eval an answerer."
+WITHOUT_ARGUMENTS = "Start anew on a client that gives arguments, or cut only tools' descriptions."
 AFTER_MEMORISING = "Describe what users intend, not the seen cases."
 
 _FEWEST_TO_ADD = 10
@@ -39,7 +40,10 @@ def new_cases(history: History, measured: Comparison, level: float, already: int
     """The advice to add enough cases to prove what `measured` shows, at `level`."""
     gain = float(measured.surplus / len(measured.pairs))
     squares = float(sum(pair.change**2 for pair in measured.pairs)) / len(measured.pairs)
-    needed = cases_to_prove(gain, max(0.0, squares - gain), level)
+    if history.record.setup.goal == "tokens":
+        needed = cases_for_margin(history.record.setup.margin, squares, level, gain)
+    else:
+        needed = cases_to_prove(gain, max(0.0, squares - gain), level)
     advice = (
         f"Add about {max(_FEWEST_TO_ADD, needed - already)} new cases to the eval, each worded "
         "differently, and finish with a confirmation."

@@ -8,6 +8,7 @@ from toolhone.errors import listed
 from toolhone.inputs.cases import AGENT_AUTHOR
 from toolhone.record.history import History, Run
 from toolhone.values import clip
+from toolhone.verdict.arguments import unfilled_parameters
 from toolhone.verdict.pairs import mean, score
 from toolhone.verdict.recommendation import Verdict
 from toolhone.verdict.shift import baseline_before
@@ -43,10 +44,22 @@ def untested(history: History, verdict: Verdict) -> list[str]:
     return untested_tools(history.catalog, verdict.winner.candidate, cases)
 
 
+def untested_parameters(history: History, verdict: Verdict) -> list[str]:
+    """The parameters whose new text no case put to the test."""
+    if verdict.winner is None or verdict.overall is None:
+        return []
+    return unfilled_parameters(history, verdict.winner.candidate, verdict.overall.pairs)
+
+
 def _about_the_winner(history: History, verdict: Verdict) -> Iterator[str]:
     record = history.record
     if tools := untested(history, verdict):
         yield f"Untested: no case asks for {listed(tools, 50)}, whose text the winner changes."
+    if parameters := untested_parameters(history, verdict):
+        yield (
+            f"Untested: no case filled {len(parameters)} parameters whose text the winner changes "
+            f"({listed(parameters, 8)})."
+        )
     looks = [look for look in (record.finish, *record.confirmations) if look]
     if sources := sorted({source for look in looks for source in look.opened_by}):
         yield (

@@ -10,7 +10,7 @@ from toolhone.inputs.spec import Metric
 from toolhone.record.formats import FIRST_RULES, Measure
 from toolhone.record.history import History
 from toolhone.verdict import statistics
-from toolhone.verdict.goal import Accuracy, Goal, Piece
+from toolhone.verdict.goal import Accuracy, Goal, Piece, Tokens
 from toolhone.verdict.guard import Guard
 from toolhone.verdict.pairs import Pair, by_family, by_sheet, mean, passes, score
 from toolhone.verdict.statistics import Gain, Number, p_in_words
@@ -56,7 +56,8 @@ class Comparison:
     @cached_property
     def p(self) -> Fraction:
         """The chance of a result this good from a candidate that falls short of the goal."""
-        return max(self.goal.p(pieces) for pieces in self._countings)
+        by_sheet = map(self.goal.p_by_sheet, self._countings[1:])
+        return max([self.goal.p(self.pieces), *by_sheet])
 
     @cached_property
     def p_worse(self) -> Fraction:
@@ -130,7 +131,8 @@ def compare(history: History, pairs: Sequence[Pair], measure: Measure | None = N
 
 def goal_of(history: History) -> Goal:
     """What an optimization's candidates must show."""
-    return Accuracy()
+    setup = history.record.setup
+    return Tokens(Fraction(str(setup.margin))) if setup.goal == "tokens" else Accuracy()
 
 
 def guard_of(history: History, measure: Measure) -> Guard:

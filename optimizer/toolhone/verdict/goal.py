@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple, Protocol
 
-from toolhone.verdict import statistics
+from toolhone.verdict import margin, statistics
 from toolhone.verdict.statistics import Number
 
 
@@ -21,7 +21,10 @@ class Goal(Protocol):
     """All that differs from one goal to the next. The guard and the looks are the same for all."""
 
     def p(self, pieces: Sequence[Piece]) -> Fraction:
-        """The chance of evidence this good from a candidate that falls short of the goal."""
+        """The chance of families this good from a candidate that falls short of the goal."""
+
+    def p_by_sheet(self, pieces: Sequence[Piece]) -> Fraction:
+        """The same chance, of pairs of sheets."""
 
     def chance_of_fluke(self, pieces: Sequence[Piece], level: Fraction) -> Fraction:
         """How much of `level` a test of these pieces really uses."""
@@ -29,16 +32,32 @@ class Goal(Protocol):
     def surplus(self, change: Number, cases: int) -> Number:
         """By how much a net change over some cases exceeds the least that meets the goal."""
 
-    def rank(self, change: Number, added_tokens: int) -> tuple[Number, Number] | None:
-        """A candidate's place by its net change, the largest first. None if it cannot win."""
+    def rank(
+        self, change: Number, added_tokens: int, cases: int = 1
+    ) -> tuple[Number, Number] | None:
+        """A candidate's place by its seen cases, the largest first. None if it cannot win."""
+
+    @property
+    def proved(self) -> str:
+        """What apply proves of the winner, in words."""
+
+    @property
+    def unmet(self) -> str:
+        """What no allowed candidate did on the seen cases, where there is no winner."""
 
 
 @dataclass(frozen=True)
 class Accuracy:
     """The candidate gains."""
 
+    proved = "gains"
+    unmet = "did better than the baseline"
+
     def p(self, pieces: Sequence[Piece]) -> Fraction:
         return statistics.sign_flip_p(piece.change for piece in pieces)
+
+    def p_by_sheet(self, pieces: Sequence[Piece]) -> Fraction:
+        return self.p(pieces)
 
     def chance_of_fluke(self, pieces: Sequence[Piece], level: Fraction) -> Fraction:
         return statistics.largest_p_within((piece.change for piece in pieces), level)
@@ -46,5 +65,44 @@ class Accuracy:
     def surplus(self, change: Number, cases: int) -> Number:
         return change
 
-    def rank(self, change: Number, added_tokens: int) -> tuple[Number, Number] | None:
+    def rank(
+        self, change: Number, added_tokens: int, cases: int = 1
+    ) -> tuple[Number, Number] | None:
         return (change, -added_tokens) if change > 0 else None
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """The candidate is shorter, and loses less than the margin."""
+
+    margin: Fraction
+    unmet = "is shorter, and within half the margin of the baseline,"
+
+    @property
+    def proved(self) -> str:
+        return f"loses less than {float(self.margin) * 100:g} points: it shows"
+
+    def p(self, pieces: Sequence[Piece]) -> Fraction:
+        sizes = [piece.cases for piece in pieces]
+        size_of_a_cases_family = sum(size**2 for size in sizes) / max(sum(sizes), 1)
+        worst = float(self.margin - 1) * size_of_a_cases_family
+        return Fraction(margin.score_p(self._surpluses(pieces), worst))
+
+    def p_by_sheet(self, pieces: Sequence[Piece]) -> Fraction:
+        return Fraction(margin.t_test_p(self._surpluses(pieces)))
+
+    def chance_of_fluke(self, pieces: Sequence[Piece], level: Fraction) -> Fraction:
+        return level
+
+    def surplus(self, change: Number, cases: int) -> Number:
+        return change + self.margin * cases
+
+    def rank(
+        self, change: Number, added_tokens: int, cases: int = 1
+    ) -> tuple[Number, Number] | None:
+        # One that is nearer the margin than to no loss would hardly ever be proved.
+        looks_no_worse = change > -self.margin * cases / 2
+        return (-added_tokens, change) if added_tokens < 0 and looks_no_worse else None
+
+    def _surpluses(self, pieces: Sequence[Piece]) -> list[float]:
+        return [float(self.surplus(*piece)) for piece in pieces]

@@ -5,13 +5,15 @@ winner's 0.025, so there is always some left. It is charged only for its real ch
 which is nothing where the cases are too few to prove anything.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal
 
+from toolhone.inputs.cases import Case
 from toolhone.record.formats import Confirmation, Look
-from toolhone.record.history import History
+from toolhone.record.history import History, Run
+from toolhone.verdict.arguments import with_arguments_checked
 from toolhone.verdict.comparison import Comparison, compare, figures
 from toolhone.verdict.pairs import Pair, by_family, paired, with_rechecks
 from toolhone.verdict.statistics import ALPHA
@@ -64,7 +66,7 @@ def judge(history: History, winner: str, seen: Comparison) -> Looks:
     """Test a winner on what its complete looks held out. `seen` is its comparison in its round."""
     seen_families = {history.family(case) for case in history.seen}
     finish = history.complete(history.record.finish)
-    everything = with_rechecks(seen.pairs, finish, winner) if finish else list(seen.pairs)
+    everything = rechecked(history, seen.pairs, finish, winner) if finish else list(seen.pairs)
     fresh, reused, confirmations = [], [], []
     all_blind, any_shown = True, False
     spent = elsewhere = Fraction(0)
@@ -107,6 +109,22 @@ def judge(history: History, winner: str, seen: Comparison) -> Looks:
     )
 
 
+def look_pairs(
+    history: History, cases: Sequence[Case], run: Run, winner: str, families: Mapping[str, str]
+) -> list[Pair]:
+    """The pairs of a look's run."""
+    pairs = paired(cases, run, run, winner, history.record.setup.metric, None, families)
+    return with_arguments_checked(history, history.candidate(winner), run, pairs)
+
+
+def rechecked(history: History, seen: Sequence[Pair], run: Run, winner: str) -> list[Pair]:
+    """The winner's seen pairs, with any rechecks that they got only in finish's run."""
+    if not run.header.measure.on_sheets:
+        return list(seen)
+    pairs = with_rechecks(seen, run, winner)
+    return with_arguments_checked(history, history.candidate(winner), run, pairs)
+
+
 def answered_blind(pairs: Sequence[Pair]) -> bool:
     """Whether every sheet among some pairs had a fresh answerer."""
     sheets = (trial.sheet for pair in pairs for trial in (*pair.before, *pair.after))
@@ -121,10 +139,10 @@ def _complete_looks(history: History, winner: str) -> Iterator[tuple[Look, list[
     """Each one with its pairs, and with those of them that no earlier run had."""
     record, setup = history.record, history.record.setup
     if record.finish and (run := history.complete(record.finish)):
-        pairs = paired(history.held_out, run, run, winner, setup.metric, None, setup.families)
+        pairs = look_pairs(history, history.held_out, run, winner, setup.families)
         yield record.finish, pairs, pairs
     for look in record.confirmations:
         if run := history.complete(look):
-            pairs = paired(run.cases, run, run, winner, setup.metric, None, look.families)
+            pairs = look_pairs(history, run.cases, run, winner, look.families)
             added = set(look.added)
             yield look, pairs, [pair for pair in pairs if pair.case.id in added]

@@ -28,6 +28,7 @@ _WORTH_MORE_TRIALS = 0.85
 _MOST_LISTED = 50
 _LEAST_HEADROOM = 0.03
 """Two runs of a capable model differ on about this share of cases, with no change in the text."""
+_USUAL_MISSES = 0.2
 _FLIPS_ON_SHEETS = 0.03
 _LEAN_OF_A_SHEET = 0.03
 _FIXES_ON_SHEETS = 16
@@ -52,6 +53,8 @@ class Power(BaseModel):
     """How many pieces of evidence the test will have."""
     advised_trials: int | None = None
     """The trials for each case, where more of them would pay."""
+    families_needed: int | None = None
+    """Under `tokens`: how many the margin needs. `detectable_gain` is the least margin in reach."""
     nothing_to_win: bool = False
     """The client is already right on nearly everything that edits can reach."""
 
@@ -63,6 +66,15 @@ def cases_to_prove(gain: float, noise: float, alpha: float = float(FIRST_LEVEL))
     needed += normal.inv_cdf(_POWER) * math.sqrt(max(spread - gain**2, 0))
     # However large the gain, n families cannot give a p below 2^-n.
     return max(math.ceil((needed / gain) ** 2), math.ceil(-math.log2(alpha) / gain))
+
+
+def cases_for_margin(margin: float, noise: float, alpha: float, room: float | None = None) -> int:
+    """How many families rule out a loss of `margin` 4 times in 5, from `room` above it."""
+    normal = NormalDist()
+    # At the margin, the spread is about that of the noise and the losses together.
+    needed = normal.inv_cdf(1 - alpha) * math.sqrt(math.hypot(margin, noise))
+    needed += normal.inv_cdf(_POWER) * math.sqrt(noise)
+    return math.ceil((needed / (room or margin)) ** 2)
 
 
 def cases_to_add(history: History, gain: float, noise: float) -> int:
@@ -100,7 +112,10 @@ def power(history: History) -> Power:
     noise = noise_of_one_trial / setup.measure.trials
     detectable = _detectable(history, noise)
     worth_trying = headroom >= _LEAST_HEADROOM or (headroom and setup.measure.on.regime == "search")
-    add = cases_to_add(history, headroom * _USUAL_SHARE_FIXED, noise) if worth_trying else 0
+    aim, within_reach = headroom * _USUAL_SHARE_FIXED, headroom
+    if setup.goal == "tokens":
+        worth_trying, aim, within_reach = True, setup.margin, setup.margin
+    add = cases_to_add(history, aim, noise) if worth_trying else 0
     with_more = _detectable(history, noise_of_one_trial / _MORE_TRIALS)
     more_pay = add and with_more and with_more <= _WORTH_MORE_TRIALS * (detectable or math.inf)
     per_tool = Counter(tool for case in seen for tool in set(case.required))
@@ -108,7 +123,7 @@ def power(history: History) -> Power:
     found = Power(
         detectable_gain=detectable,
         headroom=headroom,
-        apply_in_reach=bool(worth_trying and detectable and detectable <= headroom),
+        apply_in_reach=bool(worth_trying and detectable and detectable <= within_reach),
         add_cases=add,
         editable_cases=len(touched),
         tools_needing_cases=sorted(needing, key=lambda t: (per_tool[t], t))[:_MOST_LISTED],
@@ -118,6 +133,8 @@ def power(history: History) -> Power:
         nothing_to_win=not worth_trying and setup.measure.on.regime != "search",
         advised_trials=_MORE_TRIALS if more_pay else None,
     )
+    if setup.goal == "tokens":
+        found.families_needed = _needed(history, setup.margin, noise)
     found.summary = _summary(history, found, with_more, len(unpassable))
     return found
 
@@ -128,10 +145,11 @@ def sheets_ahead(history: History) -> str:
     seen = trials * sheet_count(len(history.seen), size, tested=not history.held_out)
     finish = 2 * trials * sheet_count(len(history.held_out), size, tested=True)
     gain = _detectable(history, _noise_on_sheets(history) / trials)
-    proves = f"a gain of about {gain * 100:.0f} points or more" if gain else "no gain"
+    size_of = "rule out a loss" if history.record.setup.goal == "tokens" else "prove a gain"
+    proves = f"{size_of} of about {gain * 100:.0f} points or more" if gain else "prove nothing"
     return (
         f"With one candidate this takes about {2 * seen + finish} sheets: {seen} for the baseline, "
-        f"{seen} for the candidate and {finish} for finish. They can prove {proves}."
+        f"{seen} for the candidate and {finish} for finish. They can {proves}."
     )
 
 
@@ -154,6 +172,9 @@ def _detectable(history: History, noise: float) -> float | None:
 
 
 def _needed(history: History, gain: float, noise: float) -> int:
+    """The families that prove a gain or, under `tokens`, that rule out a loss of that size."""
+    if history.record.setup.goal == "tokens":
+        return cases_for_margin(gain, noise, _level(history))
     needed = cases_to_prove(gain, noise, _level(history))
     if not history.record.setup.on_sheets:
         return needed
@@ -169,7 +190,13 @@ def _noise_on_sheets(history: History) -> float:
     """A usual answerer's, since sheets have no second run of the baseline to measure it by."""
     tested = len(history.held_out or history.seen)
     on_each = tested / sheet_count(tested, _sheet_size(history), tested=True)
-    return _FLIPS_ON_SHEETS + 2 * _LEAN_OF_A_SHEET**2 * on_each
+    baseline = history.complete(history.record.baseline)
+    # A model that is nearly always right has little room to flip or to lean.
+    misses = (
+        1 - float(mean([score(t) for t in baseline.results(BASELINE).values()])) if baseline else 1
+    )
+    room = min(1.0, max(misses, _LEAST_HEADROOM) / _USUAL_MISSES)
+    return room * (_FLIPS_ON_SHEETS + 2 * _LEAN_OF_A_SHEET**2 * on_each)
 
 
 def _summary(history: History, found: Power, with_more: float | None, unpassable: int) -> str:
@@ -184,18 +211,27 @@ def _summary(history: History, found: Power, with_more: float | None, unpassable
         return (
             f"THERE IS NO ACCURACY TO WIN: edits can reach failures worth only "
             f"{found.headroom * 100:.1f} points, which is within a model's own noise. Write no "
-            "candidates for that. Keep these cases as a check against regressions, or add real "
-            "requests that went wrong and start again."
+            'candidates for that. There may well be text to cut: start with the goal "tokens". Or '
+            "keep these cases as a check against regressions, or add real requests that went wrong."
         )
     parts = [] if found.apply_in_reach else ["APPLY IS OUT OF REACH:"]
-    parts.append(f"{cases} can prove {proves}; edits can reach failures worth {worth}.")
+    aim = "prove a fix of half of them"
+    if found.families_needed:
+        aim = "get there"
+        parts.append(
+            f"Ruling out a loss of {history.record.setup.margin * 100:g} points takes about "
+            f"{found.families_needed} families. {cases} can rule out "
+            f"{f'{gain * 100:.1f} points' if gain else 'no loss'}."
+        )
+    else:
+        parts.append(f"{cases} can prove {proves}; edits can reach failures worth {worth}.")
     if found.add_cases:
         how = ' tagged "held-out"' if _is_tagged(history) else ""
         parts.append(
-            f"To prove a fix of half of them, add about {found.add_cases} cases{how}, each worded "
+            f"To {aim}, add about {found.add_cases} cases{how}, each worded "
             "differently, and start again."
         )
-    elif not found.headroom:
+    elif not found.headroom and not found.families_needed:
         parts.append("Add cases that the client gets wrong.")
     if found.advised_trials and with_more:
         parts.append(

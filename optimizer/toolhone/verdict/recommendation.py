@@ -8,7 +8,8 @@ from typing import Literal
 from toolhone.record.formats import FIRST_RULES
 from toolhone.record.history import History
 from toolhone.verdict import advice
-from toolhone.verdict.comparison import Comparison, figures
+from toolhone.verdict.arguments import gives_arguments, tools_to_check
+from toolhone.verdict.comparison import Comparison, figures, goal_of
 from toolhone.verdict.looks import Basis, Confirmed, Looks, answered_blind, judge
 from toolhone.verdict.standings import Standing, standings
 from toolhone.verdict.statistics import ALPHA
@@ -109,7 +110,7 @@ def _without_winner(history: History, field: Sequence[Standing]) -> Verdict:
     if all(standing.does_harm for standing in field):
         why = "Every candidate was disqualified or is worse."
         return Verdict("reject", why, advice.AFTER_NO_CANDIDATE_ALLOWED, field)
-    why = "No candidate that the guard allows did better than the baseline on the seen cases."
+    why = f"No candidate that the guard allows {goal_of(history).unmet} on the seen cases."
     return Verdict("inconclusive", why, advice.after_no_gain(history), field)
 
 
@@ -131,21 +132,33 @@ def _tested(history: History, verdict: Verdict, looks: Looks, seen: Comparison) 
         )
         return verdict.saying("inconclusive", why, advice.to_settle(history, looks))
     if looks.proved:
-        why = f"The winner passes the guard, and gains {figures(held)} that were held out."
-        return verdict.saying("apply", why)
-    in_sample = f"The winner gains {figures(overall)}, on the cases that it was written from."
+        shown = f"{held.goal.proved} {figures(held)} that were held out"
+        return _applied(history, verdict, f"The winner passes the guard, and {shown}.")
+    shown = f"{overall.goal.proved} {figures(overall)}"
+    in_sample = f"The winner {shown}, on the cases that it was written from."
     if setup.held_out_share == 0 and not setup.held_out and answered_blind(overall.pairs):
         verdict = replace(verdict, basis="in-sample", measured=overall)
-        return verdict.saying("apply", f"{in_sample} The eval holds none out.")
+        return _applied(history, verdict, f"{in_sample} The eval holds none out.")
     if looks.basis == "in-sample":
         return verdict.saying("provisional", in_sample, advice.to_settle(history, looks))
     return _unproved(history, verdict, looks, seen)
 
 
+def _applied(history: History, verdict: Verdict, why: str) -> Verdict:
+    """Apply, unless it cuts parameter text that this client could not test."""
+    assert verdict.winner is not None
+    if tools_to_check(history, verdict.winner.candidate) and not gives_arguments(history):
+        why += " But it cuts parameter text, and this client gives no arguments to test that by."
+        return verdict.saying("provisional", why, advice.WITHOUT_ARGUMENTS)
+    return verdict.saying("apply", why)
+
+
 def _unproved(history: History, verdict: Verdict, looks: Looks, seen: Comparison) -> Verdict:
     held, settle = looks.measured, advice.to_settle(history, looks)
-    shows = f"The winner gains {figures(seen)} that were seen, and {figures(held)} held out."
+    shows = f"The winner shows {figures(seen)} that were seen, and {figures(held)} held out."
     if not shows_half(held, seen) and held.p > ALPHA:
+        if history.record.setup.goal == "tokens":
+            return verdict.saying("inconclusive", f"{shows} That is too near the margin.", settle)
         why = f"{shows} Most of the gain does not carry over to new requests."
         return verdict.saying("inconclusive", why, f"{advice.AFTER_MEMORISING} {settle}")
     if looks.basis == "reused":

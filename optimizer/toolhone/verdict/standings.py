@@ -9,8 +9,10 @@ from toolhone.inputs.cases import Case
 from toolhone.inputs.catalog import Catalog
 from toolhone.record.history import History, Run
 from toolhone.values import tokens
+from toolhone.verdict.arguments import with_arguments_checked
 from toolhone.verdict.comparison import Comparison, compare
 from toolhone.verdict.pairs import Trials, paired, passes, score
+from toolhone.verdict.saving import counted_saving
 from toolhone.verdict.shift import baseline_for, baseline_run
 from toolhone.verdict.statistics import ALPHA, Number
 
@@ -22,8 +24,10 @@ __all__ = [
     "failing",
     "leader",
     "racing_score",
+    "rank_of",
     "standing",
     "standings",
+    "tokens_added",
     "untested_tools",
 ]
 
@@ -84,13 +88,15 @@ def standing(history: History, candidate: Candidate, run: Run) -> Standing:
     pairs = paired(
         history.runnable, baseline, run, candidate.id, setup.metric, grouping, setup.families
     )
-    seen = compare(history, pairs)
+    seen = compare(history, with_arguments_checked(history, candidate, run, pairs))
     status: Status = "allowed"
     why = "; ".join(seen.objections)
     if why:
         status = "disqualified"
     elif seen.surplus < 0:
         status, why = "worse", "it loses more than it gains"
+        if setup.goal == "tokens":
+            why = "it loses more than the margin"
     fixed = [pair.case.id for pair in seen.fixed]
     return Standing(candidate, status, why, seen, screen, fixed, baseline.header.id)
 
@@ -111,16 +117,28 @@ def leader(history: History, field: Sequence[Standing]) -> Standing | None:
     """The best by the goal among those that the guard allows. A tie goes to the earlier one."""
     best, best_rank = None, None
     for entry in field:
-        if entry.seen and entry.status == "allowed":
-            added = added_tokens(history.catalog, entry.candidate)
-            rank = entry.seen.goal.rank(entry.seen.net, added)
-            if rank and (best_rank is None or rank > best_rank):
-                best, best_rank = entry, rank
+        rank = rank_of(history, entry)
+        if rank and (best_rank is None or rank > best_rank):
+            best, best_rank = entry, rank
     return best
 
 
+def rank_of(history: History, entry: Standing) -> tuple[Number, Number] | None:
+    """A candidate's place by the goal, the largest first. None if it cannot win."""
+    if entry.seen is None or entry.status != "allowed":
+        return None
+    added = tokens_added(history, entry.candidate)
+    return entry.seen.goal.rank(entry.seen.net, added, len(entry.seen.pairs))
+
+
+def tokens_added(history: History, candidate: Candidate) -> int:
+    """As a tokenizer counted them for its round, or else roughly."""
+    counted = counted_saving(history, candidate)
+    return counted.after - counted.before if counted else added_tokens(history.catalog, candidate)
+
+
 def added_tokens(catalog: Catalog, candidate: Candidate) -> int:
-    """What the candidate adds to a request that shows every tool."""
+    """Roughly what the candidate's tools add to a request that shows them all."""
     pairs = zip(catalog.tools, applied(catalog, candidate.tools).tools, strict=True)
     return sum(tokens(new.raw) - tokens(old.raw) for old, new in pairs if new is not old)
 
@@ -128,7 +146,8 @@ def added_tokens(catalog: Catalog, candidate: Candidate) -> int:
 def untested_tools(catalog: Catalog, candidate: Candidate, cases: Sequence[Case]) -> list[str]:
     """The tools that the candidate edits, and that none of the cases asks for."""
     asked_for = {tool for case in cases for tool in case.allowed}
-    return sorted({edit.tool for edit in edits(catalog, candidate.tools)} - asked_for)
+    changes = edits(catalog, candidate.tools)
+    return sorted({edit.tool for edit in changes if not edit.of_instructions} - asked_for)
 
 
 def racing_score(history: History, entry: Standing, screened: Sequence[Case]) -> Number:

@@ -82,8 +82,9 @@ def proxy(id: str, root: Path) -> None:
         raise InputError(f"Optimization {id} has no winner. Finish it with one first.")
     if result.recommendation != "apply":
         say(f"Warning: the verdict on this text is {result.recommendation}. {result.why}", err=True)
-    eval = workspace.load(workspace.store.record(workspace.store.find(id)).setup.source)
-    run_step(partial(serve_in_front, eval, result.winner.tools))
+    history = workspace.store.history(workspace.store.find(id))
+    eval = workspace.load(history.record.setup.source)
+    run_step(partial(serve_in_front, eval, history.candidate(result.winner.id).tools))
 
 
 @click.command(cls=Command)

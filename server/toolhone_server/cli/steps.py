@@ -27,6 +27,8 @@ from toolhone_server.cli.common import (
 @variant_option
 @click.option("--editable", multiple=True, help="Tools whose text may change. Default: all.")
 @click.option("--metric", help="pass_rate, tool_f1, tool_precision or tool_recall.")
+@click.option("--goal", help="accuracy, or tokens: shorter and no worse.")
+@click.option("--margin", type=float, help="For tokens: the loss to rule out. Default: 0.03.")
 @click.option("--max-variants", type=int, help="How many candidates may be tried.")
 @click.option("--race/--no-race", default=None, help="Stop weak candidates early, or not.")
 @click.option("--allow-no-calls", is_flag=True, default=None, help="Go on if nothing is called.")
@@ -85,6 +87,20 @@ def try_(id: str, file: str | None, retry: bool, dry_run: bool, root: Path, as_j
     sent = read_input(file) if file else None
     result = step(root, lambda at: try_candidates(at, id, sent, retry, dry_run))
     show(result.to_json(), as_json, text.result)
+
+
+@click.command(cls=Command)
+@click.argument("id")
+@click.argument("file")
+@dry_run_option
+@root_option
+@json_option
+def facts(id: str, file: str, dry_run: bool, root: Path, as_json: bool) -> None:
+    """Have a model list what the candidates in FILE drop and claim, before you try them."""
+    from toolhone.loop.steps.facts import check_facts
+
+    sent = read_input(file)
+    show(step(root, lambda at: check_facts(at, id, sent, dry_run)).to_json(), as_json, text.result)
 
 
 @click.command(cls=Command)
@@ -184,4 +200,4 @@ def cancel(id: str, root: Path, as_json: bool) -> None:
     show(step(root, lambda at: cancel(at.store, id)), as_json, text.result)
 
 
-COMMANDS = (start, evidence, try_, propose, finish, resume, rule, status, cancel)
+COMMANDS = (start, evidence, facts, try_, propose, finish, resume, rule, status, cancel)

@@ -14,7 +14,14 @@ _HARM_SHOWN = 5
 
 def result(data: Json) -> str:
     """A step's result."""
-    lines = [*_head(data), *_candidates(data), *_verdict(data), *_run(data), *_tail(data)]
+    lines = [
+        *_head(data),
+        *_candidates(data),
+        *_previews(data),
+        *_verdict(data),
+        *_run(data),
+        *_tail(data),
+    ]
     return "\n".join(lines)
 
 
@@ -27,7 +34,7 @@ def outline(data: Json) -> str:
 
 def inspection(data: Json) -> str:
     """A catalog, with its likely trouble."""
-    lines = [f"{data['tool_count']} tools, about {data['tokens']:,} tokens in every request", ""]
+    lines = [*_where_tokens_are(data), ""]
     width = max(len(tool["name"]) for tool in data["tools"])
     for tool in data["tools"]:
         mark = "[destructive] " if tool["destructive"] else ""
@@ -41,6 +48,22 @@ def inspection(data: Json) -> str:
             f"  {pair['likeness']:.2f}  {' / '.join(pair['tools'])}  ({', '.join(pair['shared'])})"
         )
     return "\n".join(lines)
+
+
+def _where_tokens_are(data: Json) -> Iterator[str]:
+    where, total = data["where_tokens_are"], data["tokens"]
+    yield f"{data['tool_count']} tools, {total:,} tokens in every request, by {where['counted_by']}"
+    parts = {
+        "descriptions": "tools' descriptions",
+        "parameter_text": "parameter text",
+        "structure": "names and structure",
+        "repeated_tokens": "of the whole is text that is said more than once",
+        "unused_definitions": "of the whole is $defs that their tool never refers to",
+    }
+    yield from (f"  {where[key] / total:4.0%} {part}" for key, part in parts.items() if where[key])
+    for entry in data["repeated"]:
+        text = shorten(entry["text"], 70)
+        yield f"  {entry['tokens']:>6,} tokens in {entry['uses']} uses of: {text}"
 
 
 def _head(data: Json) -> Iterator[str]:
@@ -84,6 +107,20 @@ def _candidates(data: Json) -> Iterator[str]:
         yield from _harm(data, entry["harm"])
 
 
+def _previews(data: Json) -> Iterator[str]:
+    for entry in data.get("preview", ()):
+        saved = entry["saving"]
+        yield f"  {entry['id']}: {saved['before']:,} tokens become {saved['after']:,}"
+        yield from _facts(entry["facts"])
+
+
+def _facts(found: Json) -> Iterator[str]:
+    by = "a model" if found["checked_by"] == "model" else "its words alone"
+    yield f"    By {by}, {found['dropped_count']} facts dropped, {found['claimed_count']} claimed"
+    for verb, key in (("drops", "dropped"), ("claims", "claimed")):
+        yield from (f"    {fact['where']} {verb}: {fact['fact']}" for fact in found[key])
+
+
 def _harm(data: Json, cases: list[Json]) -> Iterator[str]:
     for case in cases[:_HARM_SHOWN]:
         yield f"    {case['id']}: {json.dumps(case['input'], ensure_ascii=False)}; {case['reason']}"
@@ -94,10 +131,15 @@ def _harm(data: Json, cases: list[Json]) -> Iterator[str]:
 def _verdict(data: Json) -> Iterator[str]:
     if "recommendation" not in data:
         return
-    from toolhone.report.phrases import BASES, interval
+    from toolhone.report.phrases import BASES, cut_in_words, interval
     from toolhone.verdict.statistics import Gain
 
-    yield f"\nVerdict: {data['recommendation']}. {data['why']}"
+    yield ""
+    if data["winner"] and data["goal"] == "tokens":
+        saved = data["saving"]
+        yield cut_in_words(saved["share"], data["margin"], data["recommendation"] == "apply")
+        yield f"Tokens: {saved['before']:,} become {saved['after']:,}, by {saved['counted_by']}"
+    yield f"Verdict: {data['recommendation']}. {data['why']}"
     if data["gain"]:
         yield f"Gain: {interval(Gain(**data['gain']))}, {BASES[data['basis']]}"
     if "settle" in data:
@@ -111,6 +153,10 @@ def _verdict(data: Json) -> Iterator[str]:
             yield from (f"  {tool} {field}: {value}" for field, value in text.items())
         if len(winner["tools"]) > _TOOLS_SHOWN:
             yield f"  and {len(winner['tools']) - _TOOLS_SHOWN} more tools, in the report"
+        if winner["replace"] or winner["instructions"]:
+            yield "  Its replacements and instructions are in the report."
+        if winner["facts"]["dropped"]:
+            yield from _facts(winner["facts"] | {"claimed": []})
         yield ""
 
 

@@ -108,9 +108,13 @@ def inspect(eval: str, variant: str | None, save: Path | None, root: Path, as_js
     """Show the tools, their cost in tokens, and likely trouble."""
     from toolhone.authoring.inspection import inspect_catalog
     from toolhone.candidates.live_catalog import read_catalog
+    from toolhone.candidates.token_counts import open_counter
     from toolhone.inputs.evals import Source
+    from toolhone.loop.running.workspace import Workspace
 
-    catalog = step(root, lambda at: read_catalog(at.load(Source.trusted(eval, variant))))
+    loaded = Workspace.at(root).load(Source.trusted(eval, variant))
+    catalog = step(root, lambda _: read_catalog(loaded))
+    counter = open_counter(loaded.spec.tokenizer, loaded.folder)
     if save:
         snapshot: dict[str, Any] = {"tools": [tool.served for tool in catalog.tools]}
         if catalog.instructions:
@@ -119,7 +123,7 @@ def inspect(eval: str, variant: str | None, save: Path | None, root: Path, as_js
             save.write_text(json.dumps(snapshot, indent=2, ensure_ascii=False) + "\n", "utf-8")
         except OSError as error:
             raise InputError(f"Cannot write {save}: {error.strerror}.") from None
-    show(inspect_catalog(catalog).model_dump(mode="json"), as_json, text.inspection)
+    show(inspect_catalog(catalog, counter).model_dump(mode="json"), as_json, text.inspection)
 
 
 @click.command(cls=Command)

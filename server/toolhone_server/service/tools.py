@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from toolhone.inputs.documents import parse_json
-from toolhone.inputs.spec import Metric
+from toolhone.inputs.spec import GoalName, Metric
 from toolhone.inputs.validation import OneOrMore, Strict
 from toolhone.loop.results.result import WAIT_SECONDS
 from toolhone.values import Json
@@ -83,6 +83,11 @@ class Start(Spending):
     """Default: pass_rate, the share of cases in which the right tools are called."""
     max_variants: int | None = None
     """How many candidates may be tried in all. Default: 6."""
+    goal: GoalName | None = None
+    """accuracy (the default): the new text must gain. tokens: it must be shorter and no worse,
+    which suits a client that is already right."""
+    margin: float | None = None
+    """For tokens: the loss that must be ruled out. Default: 0.03, which is 3 points."""
     env: Literal["local", "docker", "dask"] | None = None
     """Where trials run. Default: as the eval says."""
     from_id: str | None = None
@@ -123,16 +128,31 @@ class Try(OnOptimization, Spending):
     candidates: Entries = None
     """[{"id": "v1", "description": "what goes wrong and why this should mend it", "tools":
     {"tool_name": {"description": "the whole new text"}}}]. A tool may also have "name" (a rename)
-    and "schemaText": {"/properties/query/description": "new text"}. Nothing else can change."""
+    and "schemaText": {"/properties/query/description": "new text"}. Beside "tools", or alone,
+    "replace": {"old text": "new text" or null} edits every description that is exactly the old
+    text, and "instructions": {"server": "text"} a server's, if the eval allows it."""
     retry: bool = False
     """In place of candidates: run an incomplete round again in full. Prefer optimize_resume."""
+
+
+class Facts(OnOptimization, Spending):
+    """Have a model list the facts that candidates drop from the old text, and any that they add.
+
+    No trial tests a limit, a side effect or a warning, so call this before optimize_try on text
+    that you would ship. It takes a sheet or a few, or the eval's model; with dry_run on
+    optimize_try you get a rougher list for free. The findings come in `preview` and in the report.
+    """
+
+    candidates: Entries
+    """As for optimize_try. They are only read, and use none of max_variants."""
 
 
 class Propose(OnOptimization, Spending):
     """Have the eval's built-in proposer write candidates from the evidence, and measure them.
 
     Use it in place of writing your own for optimize_try. The default proposer adds keywords, needs
-    no model, and suits only the search client. For a model, write the text yourself.
+    no model, and suits only the search client. For a model, write the text yourself. Under the
+    goal tokens it offers a few depths of cut, for any client.
     """
 
     draft_only: bool = False
@@ -312,6 +332,7 @@ TOOLS = {
     "optimize_finish": Offer(Finish, "Finish and get the verdict", destructive=True),
     "optimize_resume": Offer(Resume, "Resume an interrupted step"),
     "optimize_rule": Offer(Rule, "Rule a label wrong"),
+    "optimize_facts": Offer(Facts, "Check the facts in new text"),
     "optimize_status": Offer(Status, "Show status", read_only=True),
     "optimize_cancel": Offer(Cancel, "Cancel the running step", destructive=True),
     "sheet_take": Offer(SheetTake, "Take a sheet"),

@@ -11,9 +11,11 @@ from contextlib import suppress
 from pydantic import BaseModel
 
 from toolhone.candidates.live_catalog import read_catalog
+from toolhone.candidates.token_counts import open_counter
 from toolhone.errors import InputError, ToolhoneError
 from toolhone.inputs.validation import validated
 from toolhone.loop.running.workspace import Workspace
+from toolhone.loop.steps.facts import check_facts
 from toolhone.loop.steps.finish import finish
 from toolhone.loop.steps.ordinary import run_eval
 from toolhone.loop.steps.propose import propose
@@ -68,6 +70,8 @@ async def perform(order: Order, workspace: Workspace) -> Json:
             return (await finish(workspace, call.id, call.confirm, other, call.dry_run)).to_json()
         case tools.Resume():
             return (await resume(workspace, call.id, call.dry_run)).to_json()
+        case tools.Facts():
+            return (await check_facts(workspace, call.id, call.candidates, call.dry_run)).to_json()
         case tools.Rule():
             return (await rule(workspace, call.id, call.case, call.reason, call.withdraw)).to_json()
         case tools.SheetAnswer():
@@ -89,7 +93,10 @@ async def perform(order: Order, workspace: Workspace) -> Json:
 async def _inspect(workspace: Workspace, site: Site, call: tools.Inspect) -> Json:
     from toolhone.authoring.inspection import InspectedTool, inspect_catalog
 
-    found = inspect_catalog(await read_catalog(workspace.load(site.source(call.eval))))
+    eval = workspace.load(site.source(call.eval))
+    found = inspect_catalog(
+        await read_catalog(eval), open_counter(eval.spec.tokenizer, eval.folder)
+    )
     page: list[InspectedTool] = []
     used = 0
     for tool in found.tools[call.offset :]:

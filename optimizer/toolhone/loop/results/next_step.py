@@ -24,6 +24,12 @@ def next_step(history: History, at: Position, leading: Standing | None, tried: i
         return Next(step="finish", arguments=id, why=why)
     if not history.room:
         return Next(step="finish", arguments=id, why="max_variants is used up.")
+    if leading and history.record.setup.goal == "tokens":
+        why = (
+            f'"{leading.candidate.id}" is the shortest that looks no worse on the seen cases. '
+            "Finish tests it once on the held-out ones."
+        )
+        return Next(step="finish", arguments=id, why=why)
     if leading and leading.seen and leading.seen.goal.p(leading.seen.pieces) <= ALPHA / tried:
         why = (
             f'"{leading.candidate.id}" leads clearly on the seen cases. Finish tests and '
@@ -32,7 +38,7 @@ def next_step(history: History, at: Position, leading: Standing | None, tried: i
         return Next(step="finish", arguments=id, why=why)
     why = "See what failed, and then write candidates."
     if tried:
-        lead = "The lead is small" if leading else "No candidate is both allowed and better"
+        lead = "The lead is small" if leading else "No candidate can win yet"
         why = f"{lead}; see each one's `why`. Read what it harmed, then try again or finish."
     return Next(step="evidence", arguments=id, why=why)
 
@@ -58,11 +64,21 @@ def while_waiting(id: str, sheets: SheetCount) -> Next:
     return Next(step="resume", arguments={"id": id}, why=why)
 
 
+def instead_of_accuracy(history: History) -> Next:
+    """For a client that is already right on nearly everything."""
+    why = (
+        "There is no accuracy to win; tell the user. If they want a smaller catalog, this prices "
+        "an optimization that proves a cut is no worse."
+    )
+    arguments = {"from_id": history.record.id, "goal": "tokens", "dry_run": True}
+    return Next(step="start", arguments=arguments, why=why)
+
+
 def after_evidence(history: History) -> Next:
     """Who should write the candidates: the built-in proposer, where it suits, or the reader."""
     setup, id = history.record.setup, {"id": history.record.id}
     by_hand = "write candidates in the form of `sample`, and try them"
-    suits = setup.proposer_model or setup.measure.on.regime == "search"
+    suits = setup.proposer_model or setup.measure.on.regime == "search" or setup.goal == "tokens"
     if suits and all(round.proposed for round in history.record.rounds):
         why = f"This has the built-in proposer write them. Or {by_hand}."
         return Next(step="propose", arguments=id, why=why)

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, computed_field, model_validator
 
 from toolhone import released
+from toolhone.candidates.facts import Facts
 from toolhone.loop.running.budget import Price
 from toolhone.record.formats import MeasuredOn
 from toolhone.record.holder import Progress
@@ -13,6 +14,7 @@ from toolhone.values import Json
 from toolhone.verdict.diagnosis import Finding
 from toolhone.verdict.power import Power
 from toolhone.verdict.recommendation import Basis, Recommendation
+from toolhone.verdict.saving import Saving
 from toolhone.verdict.standings import Status
 from toolhone.verdict.statistics import Gain
 
@@ -65,6 +67,9 @@ class CandidateResult(BaseModel):
     """If it is disqualified, the first few cases that it harms: id, input and what went wrong."""
     untested: list[str] = []
     """The tools that it edits and no seen case asks for."""
+    facts_dropped: int = 0
+    facts_claimed: int = 0
+    """How many the report will list. A dry run shows them before a round."""
 
 
 class Winner(BaseModel):
@@ -78,6 +83,20 @@ class Winner(BaseModel):
     """Every case on which it draws a new, unexpected call to a destructive tool."""
     untested: list[str] = []
     """The tools that it edits and no case asks for."""
+    untested_parameters: list[str] = []
+    """The first few parameters that it edits and no case filled."""
+    replace: dict[str, str | None] = {}
+    instructions: dict[str, str] = {}
+    facts: Facts | None = None
+    """The first few that it drops and claims. The report has them all."""
+
+
+class Preview(BaseModel):
+    """What can be said of a candidate before its round is paid for."""
+
+    id: str
+    saving: Saving
+    facts: Facts
 
 
 class ConfirmationResult(BaseModel):
@@ -139,6 +158,7 @@ class Result(Answer):
     """An optimization as it stands after a step."""
 
     eval: str | None = None
+    goal: str | None = None
     draft: list[Json] | None = None
     """The proposer's candidates, where only a draft was wanted."""
     cases: Cases | None = None
@@ -149,12 +169,17 @@ class Result(Answer):
     power: Power | None = None
     variants_left: int | None = None
     candidates: list[CandidateResult] = []
+    preview: list[Preview] = []
+    """After a dry run of a round, or a check of facts."""
     leader: str | None = None
     """The candidate that finish would test."""
     recommendation: Recommendation | None = None
     why: str | None = None
     settle: str | None = None
     basis: Basis | None = None
+    saving: Saving | None = None
+    margin: float | None = None
+    """Under `tokens`: the loss that apply rules out."""
     winner: Winner | None = None
     gain: Gain | None = None
     before: float | None = None

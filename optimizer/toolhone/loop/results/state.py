@@ -20,6 +20,9 @@ class Position(NamedTuple):
 
 def position(record: Record, header: Callable[[str], RunHeader]) -> Position:
     """The position of an optimization that no process holds."""
+    for check in record.fact_checks[-1:]:  # any other end to it holds nothing up
+        if header(check.runs[-1]).status == "waiting":
+            return Position("waiting", check)
     if finish := record.finish:
         needs_run = finish.winner and record.setup.held_out
         if needs_run and not finish.runs:

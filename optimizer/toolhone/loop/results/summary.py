@@ -2,21 +2,23 @@
 
 from collections.abc import Sequence
 
-from toolhone.candidates.edits import BASELINE
+from toolhone.candidates.edits import BASELINE, Candidate
+from toolhone.candidates.facts import facts
 from toolhone.inputs.cases import Case
-from toolhone.loop.results.next_step import next_step, while_waiting
+from toolhone.loop.results.next_step import instead_of_accuracy, next_step, while_waiting
 from toolhone.loop.results.result import (
     Answer,
     CandidateResult,
     Cases,
     ConfirmationResult,
     Next,
+    Preview,
     Result,
     Spent,
     Winner,
 )
 from toolhone.loop.results.state import position
-from toolhone.record.formats import Record, RunHeader
+from toolhone.record.formats import Record, RunHeader, TokenCounts
 from toolhone.record.history import History
 from toolhone.record.holder import Holder
 from toolhone.record.sheets import Tray
@@ -24,16 +26,24 @@ from toolhone.record.store import Store, optimization_folder
 from toolhone.report import FILES
 from toolhone.trials.trial import Usage
 from toolhone.values import Json, clip
-from toolhone.verdict.cautions import cautions, untested
+from toolhone.verdict.cautions import cautions, untested, untested_parameters
 from toolhone.verdict.comparison import Comparison
 from toolhone.verdict.diagnosis import diagnose
 from toolhone.verdict.pairs import Trials, mean, score
 from toolhone.verdict.power import power, sheets_ahead
 from toolhone.verdict.recommendation import Verdict, decide
-from toolhone.verdict.standings import Standing, added_tokens, leader, standings, untested_tools
+from toolhone.verdict.saving import Saving, saving
+from toolhone.verdict.standings import (
+    Standing,
+    leader,
+    standings,
+    tokens_added,
+    untested_tools,
+)
 
 FAILURES_SHOWN = 20
 _HARM_OF_A_LOSER = 5
+_FACTS_SHOWN = 10
 
 
 def running(record: Record, holder: Holder) -> Result:
@@ -67,6 +77,8 @@ def summarize(
         measured_on=baseline.header.measure.on if baseline else setup.measure.on,
         warnings=[*warnings, *cautions(history, verdict)],
         metric=setup.metric,
+        goal=setup.goal,
+        margin=setup.margin if setup.goal == "tokens" else None,
         cases=Cases(seen=len(history.seen), held_out=len(history.held_out)),
         variants_left=None if record.finish else history.room,
         spent=spent(history.trials_spent, history.usage, history.sheets),
@@ -88,15 +100,31 @@ def summarize(
         if not result.power.apply_in_reach:
             result.warnings.insert(0, result.power.summary)
         if result.power.nothing_to_win and result.next.step == "evidence":
-            result.next.why = (
-                "Tell the user the first warning. This shows the few misses there are."
-            )
+            result.next = instead_of_accuracy(history)
+    for check in record.fact_checks[-1:]:
+        if (
+            at.state == "ready"
+            and check.after_rounds == len(record.rounds)
+            and history.complete(check)
+        ):
+            result.preview = [preview(history, candidate) for candidate in check.candidates]
+            why = "Read `preview`. Mend any fact that matters, and then try the candidates."
+            result.next = Next(step="try", arguments={"id": record.id}, why=why)
     if verdict:
         _add_verdict(result, history, verdict)
         folder = optimization_folder(record.eval, record.id)
         paths = {name: store.files.path(f"{folder}/{name}") for name in FILES}
         result.reports = {name: str(path) for name, path in paths.items() if path and path.exists()}
     return result
+
+
+def preview(history: History, candidate: Candidate, counts: TokenCounts | None = None) -> Preview:
+    """A candidate's saving and facts, before it has run."""
+    found = facts(history.catalog, candidate.tools, history.record.facts).first(FAILURES_SHOWN)
+    saved = saving(history, candidate, None)
+    if counts:
+        saved = Saving.of(counts.before, counts.after[candidate.id], counts.counted_by)
+    return Preview(id=candidate.id, saving=saved, facts=found)
 
 
 def add_sheets(result: Answer, store: Store, header: RunHeader) -> None:
@@ -132,7 +160,7 @@ def _harm(comparisons: Sequence[Comparison], most: int) -> list[Json]:
 
 
 def _candidate(history: History, entry: Standing) -> CandidateResult:
-    seen = entry.seen
+    seen, found = entry.seen, facts(history.catalog, entry.candidate.tools, history.record.facts)
     return CandidateResult(
         id=entry.candidate.id,
         description=entry.candidate.description,
@@ -142,7 +170,9 @@ def _candidate(history: History, entry: Standing) -> CandidateResult:
         gain=seen.gain if seen else None,
         fixed=len(entry.fixed),
         broken=[pair.case.id for pair in seen.broken] if seen else None,
-        added_tokens=added_tokens(history.catalog, entry.candidate),
+        added_tokens=tokens_added(history, entry.candidate),
+        facts_dropped=found.dropped_count,
+        facts_claimed=found.claimed_count,
         harm=_harm([seen], _HARM_OF_A_LOSER) if seen and entry.status == "disqualified" else [],
         untested=untested_tools(history.catalog, entry.candidate, history.runnable),
     )
@@ -159,12 +189,15 @@ def _add_verdict(result: Result, history: History, verdict: Verdict) -> None:
         again = [confirmed.comparison for confirmed in verdict.confirmations]
         result.winner = Winner(
             id=winner.id,
-            tools=winner.tools,
+            **{"tools": {}} | (winner.sent or {"tools": winner.tools}),
+            facts=facts(history.catalog, winner.tools, history.record.facts).first(_FACTS_SHOWN),
+            untested_parameters=untested_parameters(history, verdict)[:FAILURES_SHOWN],
             broken=[pair.case.id for pair in overall.broken],
             harm=_harm([overall, *again], FAILURES_SHOWN),
             destructive=[pair.case.id for pair in overall.strayed],
             untested=untested(history, verdict),
         )
+        result.saving = saving(history, winner, verdict.measured)
         result.gain = verdict.measured.gain
         result.before, result.after = verdict.measured.before, verdict.measured.after
     result.confirmations = [

@@ -22,6 +22,7 @@ from toolhone.sheets.answerer import ANSWER_TOKENS
 from toolhone.sheets.layout import sheet_count
 from toolhone.trials.trial import Trial
 from toolhone.values import tokens
+from toolhone.verdict.arguments import REFERENCES, gives_arguments
 
 _REPLY_TOKENS = 100
 _JUDGE_PROMPT_TOKENS = 600
@@ -79,7 +80,10 @@ class Meter:
         setup = history.record.setup
         meter = cls.fresh(spec, history.catalog, history.seen).after(history.runs.values())
         meter.usd = history.usage.usd  # the proposer's too
-        meter.reserve = 0 if finishing else 2 * len(setup.held_out) * setup.measure.trials
+        each_case = 2 * setup.measure.trials
+        if setup.goal == "tokens" and not setup.measure.deterministic and gives_arguments(history):
+            each_case += REFERENCES
+        meter.reserve = 0 if finishing else each_case * len(setup.held_out)
         if spec.sheets:
             cases = history.held_out if finishing and history.held_out else history.seen
             tested = cases is history.held_out or not history.held_out

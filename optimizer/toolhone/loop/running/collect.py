@@ -105,7 +105,7 @@ class Collection:
                 answerer = await stack.enter_async_context(opening)
             self.store.open_run(run, self.catalog)
             begun()
-            with _ending(self.store, run), self._accounts(run) as accounts:
+            with ending(self.store, run), self._accounts(run) as accounts:
                 if environment:
                     await self._by_trials(plan, accounts, environment)
                 else:
@@ -205,7 +205,7 @@ def keep(store: Store, run: Run, moved: list[str]) -> None:
 
 
 @contextmanager
-def _ending(store: Store, run: Run) -> Iterator[None]:
+def ending(store: Store, run: Run) -> Iterator[None]:
     """Store how the collecting ended, however it does."""
     try:
         yield

@@ -25,7 +25,11 @@ def held_out_trials(step: Step, winner: Candidate | None) -> int:
     """What finish's look still needs."""
     history = step.history
     planned = 2 * len(history.held_out) * history.record.setup.measure.trials
-    return step.trials_left(history.record.finish, planned) if winner else 0
+    if winner is None:
+        return 0
+    measure = history.record.setup.measure
+    planned += len(plans.reference_jobs(history, [winner], history.held_out, measure))
+    return step.trials_left(history.record.finish, planned)
 
 
 async def look_at_held_out(step: Step, finish: Finish, winner: Candidate) -> None:

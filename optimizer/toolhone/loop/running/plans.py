@@ -8,14 +8,16 @@ import random
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from toolhone.candidates.edits import BASELINE
+from toolhone.candidates.edits import BASELINE, Candidate
 from toolhone.errors import BudgetError, PermanentError
 from toolhone.inputs.cases import Case
+from toolhone.record.formats import Measure
 from toolhone.record.history import History, Run
 from toolhone.trials.trial import Job, Phase
+from toolhone.verdict.arguments import REFERENCES, needing_references
 from toolhone.verdict.comparison import Comparison, compare
 from toolhone.verdict.guard import RECHECKS
-from toolhone.verdict.pairs import paired, with_rechecks
+from toolhone.verdict.looks import look_pairs, rechecked
 from toolhone.verdict.standings import standings
 
 _SILENT_TRIALS = 20
@@ -89,9 +91,11 @@ def head_to_head(history: History, cases: Sequence[Case], winner: str) -> Plan:
 
     def plan(run: Run, shortfall: Shortfall) -> Wanted:
         measure = run.header.measure
-        if due := run.missing(jobs(ids(cases), [BASELINE, winner], measure.trials)):
+        planned = jobs(ids(cases), [BASELINE, winner], measure.trials)
+        planned += reference_jobs(history, [history.candidate(winner)], cases, measure)
+        if due := run.missing(planned):
             return Wanted(due)
-        pairs = paired(cases, run, run, winner, history.record.setup.metric)
+        pairs = look_pairs(history, cases, run, winner, {})
         due = rechecks(run, winner, compare(history, pairs, measure))
         if measure.on_sheets and run.header.role == "finish":
             due = _rechecks_that_could_decide(history, run, winner, due)
@@ -110,10 +114,18 @@ def _rechecks_that_could_decide(
     setup = history.record.setup
     seen = next(s.seen for s in standings(history) if s.candidate.id == winner)
     assert seen is not None
-    held = paired(history.held_out, run, run, winner, setup.metric, None, setup.families)
-    if not seen.on([*with_rechecks(seen.pairs, run, winner), *held]).objections:
+    held = look_pairs(history, history.held_out, run, winner, setup.families)
+    if not seen.on([*rechecked(history, seen.pairs, run, winner), *held]).objections:
         return []
     return due + rechecks(run, winner, seen.on([p for p in seen.pairs if not p.recheck_after]))
+
+
+def reference_jobs(
+    history: History, candidates: Sequence[Candidate], cases: Sequence[Case], measure: Measure
+) -> list[Job]:
+    """The trials that show which arguments the baseline gives steadily, where that matters."""
+    needing = [] if measure.deterministic else needing_references(history, candidates, cases)
+    return jobs(ids(needing), [BASELINE], REFERENCES, "reference")
 
 
 def rechecks(run: Run, arm: str, comparison: Comparison) -> list[Job]:

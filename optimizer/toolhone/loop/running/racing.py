@@ -5,12 +5,30 @@ from fractions import Fraction
 
 from toolhone.candidates.edits import BASELINE, Candidate
 from toolhone.inputs.cases import Case
-from toolhone.loop.running.plans import Plan, Shortfall, Wanted, afforded, ids, jobs, rechecks
+from toolhone.loop.running.plans import (
+    Plan,
+    Shortfall,
+    Wanted,
+    afforded,
+    ids,
+    jobs,
+    rechecks,
+    reference_jobs,
+)
 from toolhone.record.history import History, Run
 from toolhone.trials.trial import Job
 from toolhone.verdict import shift
 from toolhone.verdict.comparison import Comparison
-from toolhone.verdict.standings import Standing, failing, racing_score, standing, standings
+from toolhone.verdict.standings import (
+    Standing,
+    failing,
+    leader,
+    racing_score,
+    standing,
+    standings,
+    tokens_added,
+)
+from toolhone.verdict.statistics import Number
 
 _LOOKS_WORSE = Fraction(1, 8)
 
@@ -20,7 +38,7 @@ def round_size(history: History, candidates: int) -> tuple[int, int]:
     full = len(history.runnable) * history.record.setup.measure.trials
     if not _races(history, candidates, _incumbents(history)):
         return full * candidates, full * candidates
-    screen = len(failing(history)) * candidates
+    screen = len(_to_screen(history)) * candidates
     return screen + full, screen + full * candidates
 
 
@@ -49,34 +67,22 @@ class _Race:
         self._history, self._candidates = history, candidates
         self._incumbents = _incumbents(history)
         self._racing = _races(history, len(candidates), self._incumbents)
-        self._screened = failing(history) if self._racing else []
+        self._screened = _to_screen(history) if self._racing else []
         self._probed = shift.probe_order(history)[: shift.WIDER_PROBE]
 
     def next(self, run: Run, shortfall: Shortfall) -> Wanted:
         if due := run.missing(self._opening(run)):
             return Wanted(due)
-        hopes = {
-            c.id: racing_score(self._history, self._screen_of(c, run), self._screened)
-            for c in self._candidates
-        }
         # After a shift, what an earlier candidate scored is no measure for these.
         baseline = shift.baseline_for(self._history, run).header.id
         ahead = [entry for entry in self._incumbents if entry.baseline == baseline]
         stopped = {}
-        for candidate in sorted(self._candidates, key=lambda c: -hopes[c.id]):
+        for candidate in sorted(self._candidates, key=lambda c: -self._hope(c, run)):
             due = run.missing(self._in_full(candidate.id))
-            if due and not run.results(candidate.id):
-                scores = {
-                    s.candidate.id: racing_score(self._history, s, self._screened) for s in ahead
-                }
-                best = max(scores, key=scores.__getitem__, default=None)
-                if best and scores[best] >= hopes[candidate.id]:
-                    why = f'on the cases that the baseline fails, it did not beat "{best}"'
-                    stopped[candidate.id] = why
-                    continue
-                if reason := shortfall(len(due)):
-                    stopped[candidate.id] = reason
-                    continue
+            not_begun = due and not run.results(candidate.id)
+            if not_begun and (why := self._beaten(candidate, run, ahead) or shortfall(len(due))):
+                stopped[candidate.id] = why
+                continue
             if due:
                 return Wanted(due)
             result = standing(self._history, candidate, run)
@@ -88,16 +94,33 @@ class _Race:
 
     def _opening(self, run: Run) -> list[Job]:
         """What runs whatever the results: the screen or every candidate, and a baseline begun."""
+        history = self._history
         due = self._in_full(BASELINE) if run.results(BASELINE) else []
         for candidate in self._candidates:
             if self._racing:
                 due += jobs(ids(self._screened), [candidate.id], 1, "screen")
             else:
                 due += self._in_full(candidate.id)
-        return due
+        return due + references_due(history, self._candidates)
 
-    def _screen_of(self, candidate: Candidate, run: Run) -> Standing:
-        return Standing(candidate, "pending", screen=run.results(candidate.id, "screen"))
+    def _hope(self, candidate: Candidate, run: Run) -> Number:
+        """What it is ranked by before it runs in full: its screen, or the tokens that it saves."""
+        if self._history.record.setup.goal == "tokens":
+            return -tokens_added(self._history, candidate)
+        screened = Standing(candidate, "pending", screen=run.results(candidate.id, "screen"))
+        return racing_score(self._history, screened, self._screened)
+
+    def _beaten(self, candidate: Candidate, run: Run, ahead: Sequence[Standing]) -> str:
+        """Why it could not win against those that have run in full. Empty if it might."""
+        history, hope = self._history, self._hope(candidate, run)
+        if history.record.setup.goal == "tokens":
+            if (best := leader(history, ahead)) and self._hope(best.candidate, run) >= hope:
+                return f'"{best.candidate.id}" is no longer, and looks no worse than the baseline'
+            return "" if hope > 0 else "it is no shorter than the baseline"
+        best = max(ahead, key=lambda s: racing_score(history, s, self._screened), default=None)
+        if best and racing_score(history, best, self._screened) >= hope:
+            return f'on the cases that the baseline fails, it did not beat "{best.candidate.id}"'
+        return ""
 
     def _in_full(self, arm: str) -> list[Job]:
         return jobs(ids(self._history.runnable), [arm], self._history.record.setup.measure.trials)
@@ -129,6 +152,19 @@ class _Race:
             purpose = "a new baseline, since the client has shifted"
             return afforded(run.missing(self._in_full(BASELINE)), shortfall, purpose)
         return []
+
+
+def references_due(history: History, candidates: Sequence[Candidate]) -> list[Job]:
+    """The reference trials that these candidates need and no complete round has."""
+    runs = filter(None, map(history.complete, history.record.rounds))
+    known = {case for run in runs for case in run.results(BASELINE, "reference")}
+    lacking = [case for case in history.runnable if case.id not in known]
+    return reference_jobs(history, candidates, lacking, history.record.setup.measure)
+
+
+def _to_screen(history: History) -> list[Case]:
+    """Under `tokens` there is no screen: the shortest goes first."""
+    return [] if history.record.setup.goal == "tokens" else failing(history)
 
 
 def _incumbents(history: History) -> list[Standing]:

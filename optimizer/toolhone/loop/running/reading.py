@@ -86,6 +86,8 @@ def _measure(eval: Eval, cases: list[Case], added: int) -> Measure:
         "trials": spec.trials,
         "execute": spec.execute,
     }
+    if spec.optimize.instructions:
+        filled["instructions"] = True
     if spec.lookups != "none":
         filled["lookups"] = spec.lookups
     settings = as_written(filled, eval.written)

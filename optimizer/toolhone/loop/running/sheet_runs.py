@@ -14,6 +14,7 @@ from toolhone.inputs.servers import Servers
 from toolhone.inputs.spec import Spec
 from toolhone.loop.running.budget import Meter
 from toolhone.loop.running.plans import Plan
+from toolhone.loop.running.sheet_costs import SheetAccounts
 from toolhone.record.history import Run
 from toolhone.record.holder import Progress
 from toolhone.record.sheets import Answer, Sheet, Tray
@@ -22,7 +23,7 @@ from toolhone.scheduling.work import Unit
 from toolhone.sheets import layout, pages
 from toolhone.sheets.answerer import Answering
 from toolhone.trials.exchange import Client, Exchange
-from toolhone.trials.trial import NO_USAGE, Job, Place, Trial, Usage
+from toolhone.trials.trial import Job, Place, Trial, Usage
 from toolhone.values import digest
 
 
@@ -59,9 +60,16 @@ class SheetRun:
         scheduler = None
         if answerer:
             options, at_once = self._options, self._spec.concurrency
-            place = Answering(answerer, self._tray, self._catalog_of, options.system, at_once)
+            place = Answering(
+                answerer,
+                self._tray,
+                self._catalog_of,
+                options.system,
+                at_once,
+                self._spec.optimize.instructions,
+            )
             scheduler = Scheduler(
-                place, _Accounts(self, self._meter, progress, options.size), policy
+                place, SheetAccounts(self._run, self._tray, self._meter, progress), policy
             )
         while True:
             self._grade_answers()
@@ -133,37 +141,3 @@ class SheetRun:
         catalog = self._catalog_of(arm)
         tools = catalog.tools if case.pool is None else catalog.only(case.pool).tools
         return Exchange(case, catalog, tools, Servers(catalog, {}), lookups=self._lookups)
-
-    def charge(self, usage: Usage) -> None:
-        """Count what an answerer costs, on disk first."""
-        if usage != NO_USAGE:
-            self._tray.charge(usage)
-            self._run.sheet_costs = self._run.sheet_costs.plus(usage)
-            self._meter.usd += usage.usd
-
-
-class _Accounts:
-    """Charges for a sheet as it is sent, at the most that it can cost, and settles up after."""
-
-    def __init__(self, run: SheetRun, meter: Meter, progress: Progress, size: int) -> None:
-        self._run, self._meter, self._progress, self._size = run, meter, progress, size
-        self._dearest = meter.ceiling
-        self._advances: list[Usage] = []
-
-    def admit(self, count: int = 1) -> None:
-        cap = self._meter.spec.limits.max_usd
-        if cap is not None and self._meter.usd + self._dearest > cap:
-            raise BudgetError(
-                f"The run was stopped: limits.max_usd is ${cap:g} and ${self._meter.usd:.4f} is "
-                f"spent, but one more sheet may cost ${self._dearest:.4f}. Raise the limit."
-            )
-        self._advances.append(Usage(requests=1, usd=self._dearest))
-        self._run.charge(self._advances[-1])
-
-    def add(self, trial: Trial) -> None:
-        refund = Usage._make(-amount for amount in self._advances.pop())
-        self._run.charge(trial.usage.plus(refund))
-        self._dearest = max(self._dearest, trial.usage.usd)
-        if trial.passed:
-            self._progress.done = min(self._progress.total, self._progress.done + self._size)
-            self._meter.require_price(trial)

@@ -1,11 +1,17 @@
 """Runs the stages before finish: the baseline, the grouping run and a round."""
 
+from collections.abc import Mapping, Sequence
+
+from toolhone.candidates.edits import Candidate, applied
+from toolhone.candidates.token_counts import catalog_tokens, open_counter
+from toolhone.inputs.evals import Eval
 from toolhone.loop.running import plans, racing
 from toolhone.loop.running.budget import Meter
 from toolhone.loop.running.step import Step
 from toolhone.record import ledger
-from toolhone.record.formats import Round, Stage
+from toolhone.record.formats import Round, Stage, TokenCounts
 from toolhone.record.history import History
+from toolhone.values import Json
 
 
 def opening_trials(history: History, step: Step | None = None) -> int:
@@ -44,6 +50,7 @@ async def race(step: Step, round: Round) -> None:
     """Run a round, or the rest of it."""
     history, rounds = step.history, step.history.record.rounds
     meter = Meter.of(history, (await step.verified()).spec)
+    round.tokens = round.tokens or count_tokens(history, round.candidates, step.load())
     meter.require(step.trials_left(round, racing.round_size(history, len(round.candidates))[0]))
 
     def attach() -> None:
@@ -53,6 +60,22 @@ async def race(step: Step, round: Round) -> None:
 
     plan = racing.race(history, round.candidates)
     await step.run(round, "round", plan, meter, round.candidates, attach)
+
+
+def count_tokens(
+    history: History, candidates: Sequence[Candidate], eval: Eval
+) -> TokenCounts | None:
+    """The catalog's tokens under each arm. A tokenizer is fetched only where it is asked for."""
+    setup = history.record.setup
+    if setup.goal != "tokens" and not eval.spec.tokenizer:
+        return None
+    counter = open_counter(eval.spec.tokenizer, eval.folder)
+
+    def count(text: Mapping[str, Json]) -> int:
+        return catalog_tokens(applied(history.catalog, text), counter, setup.instructions)
+
+    after = {candidate.id: count(candidate.tools) for candidate in candidates}
+    return TokenCounts(counted_by=counter.name, before=count({}), after=after)
 
 
 def _opening_stages(history: History) -> list[tuple[Stage, int]]:

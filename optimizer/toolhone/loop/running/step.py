@@ -127,7 +127,7 @@ class Step:
         run = self.unfinished_run(stage, eval)
         if run is None:
             self.require_no_open_sheets()
-            run = Run(self._new_header(stage, role, candidates), cases if other else ())
+            run = Run(self.new_header(stage, role, candidates), cases if other else ())
 
         def begun() -> None:
             if run.header.id not in stage.runs:
@@ -169,7 +169,10 @@ class Step:
             files = self.workspace.store.files
             self.warnings += await mirror.upload(files, self.load(), runs, folder)
 
-    def _new_header(self, stage: Stage, role: Role, candidates: Sequence[Candidate]) -> RunHeader:
+    def new_header(
+        self, stage: Stage, role: Role, candidates: Sequence[Candidate] = ()
+    ) -> RunHeader:
+        """The header of a new run for a stage."""
         record = self.history.record
         arms: Mapping[str, dict[str, Json]] = {BASELINE: {}} | {c.id: c.tools for c in candidates}
         return RunHeader(

@@ -4,7 +4,7 @@ from toolhone import proposers
 from toolhone.errors import InputError, ToolhoneError
 from toolhone.evidence.gather import gather
 from toolhone.inputs.evals import Eval
-from toolhone.inputs.spec import LlmProposer
+from toolhone.inputs.spec import LlmProposer, ShortenProposer
 from toolhone.loop.results.result import Next, Result
 from toolhone.loop.results.state import require_baseline
 from toolhone.loop.results.summary import summarize
@@ -25,6 +25,7 @@ from toolhone.record.formats import Proposal
 from toolhone.secrets import redact
 from toolhone.trials.trial import Usage
 from toolhone.values import Json, digest
+from toolhone.verdict.arguments import gives_arguments
 
 
 async def propose(
@@ -44,7 +45,14 @@ async def propose_step(step: Step, draft_only: bool, dry_run: bool) -> Result:
     pending = None if draft_only else history.pending_round
     if not history.room and not history.pending_round:
         raise InputError("max_variants is used up. Finish the optimization.")
-    if not pending and history.record.setup.on_sheets and "proposer" not in step.load().written:
+    setup = history.record.setup
+    named = (
+        pending
+        or setup.goal == "tokens"
+        or not setup.on_sheets
+        or "proposer" in step.load().written
+    )
+    if not named:
         raise InputError(
             "The eval names no proposer. The default one adds lists of keywords, which help a "
             "search and do little for a model. Write candidates yourself, or name a proposer."
@@ -54,7 +62,7 @@ async def propose_step(step: Step, draft_only: bool, dry_run: bool) -> Result:
     if pending:
         step.warnings.append("An incomplete round was resumed; nothing new was proposed.")
         await run_round(step, pending)
-        draft = [candidate.model_dump() for candidate in pending.candidates]
+        draft = [candidate.as_sent() for candidate in pending.candidates]
     else:
         draft = await _draft(step, step.load() if draft_only else await affordable(step, 1))
         if draft and not draft_only:
@@ -79,8 +87,13 @@ def _proposal_usd(step: Step) -> float | None:
     if not isinstance(spec.proposer, LlmProposer):
         return 0
     from toolhone.proposers.llm import estimate_rewrite_usd
+    from toolhone.proposers.llm_shorten import estimate_shorter_usd
 
-    brief = Brief(gather(history), rules_of(history), spec.ranking)
+    brief = Brief(
+        gather(history), rules_of(history), spec.ranking, sees_arguments=gives_arguments(history)
+    )
+    if history.record.setup.goal == "tokens":
+        return estimate_shorter_usd(spec.proposer, brief)
     return estimate_rewrite_usd(spec.proposer, brief)
 
 
@@ -88,7 +101,10 @@ async def _draft(step: Step, eval: Eval) -> list[Json]:
     """The proposer's candidates. What was paid for is stored first, and is not bought twice."""
     history, spec = step.history, eval.spec
     record = history.record
-    options = digest(redact(spec.proposer.model_dump()))
+    proposer = spec.proposer
+    if record.setup.goal == "tokens" and "proposer" not in eval.written:
+        proposer = ShortenProposer(type="shorten")
+    options = digest(redact(proposer.model_dump()))
     proposal = Proposal(after_rounds=len(record.rounds), proposer=options)
     for earlier in record.proposals:
         if earlier.candidates and (earlier.after_rounds, earlier.proposer) == (
@@ -110,12 +126,18 @@ async def _draft(step: Step, eval: Eval) -> list[Json]:
 
     ledger.note_evidence(step.workspace.store, history)
     brief = Brief(
-        gather(history), rules_of(history), spec.ranking, afford, spend, proposal.warnings.append
+        gather(history),
+        rules_of(history),
+        spec.ranking,
+        afford,
+        spend,
+        proposal.warnings.append,
+        gives_arguments(history),
     )
     if not isinstance(spec.proposer, LlmProposer):
         step.workspace.on_accepted(record.id)
     try:
-        proposal.candidates = redact(await proposers.propose(spec.proposer, brief))
+        proposal.candidates = redact(await proposers.propose(proposer, brief))
     except ToolhoneError as error:
         proposal.error = redact(str(error))
         raise

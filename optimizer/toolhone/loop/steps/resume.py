@@ -7,11 +7,12 @@ from toolhone.loop.running import looking
 from toolhone.loop.running.stages import catch_up
 from toolhone.loop.running.step import Step, stepping
 from toolhone.loop.running.workspace import Workspace
+from toolhone.loop.steps.facts import run_fact_check
 from toolhone.loop.steps.finish import finish_step, winner_of, write_reports
 from toolhone.loop.steps.ordinary import RunResult, resume_run
 from toolhone.loop.steps.propose import propose_step
 from toolhone.loop.steps.rounds import priced, run_round
-from toolhone.record.formats import Confirmation
+from toolhone.record.formats import Confirmation, FactCheck
 from toolhone.record.sheets import waiting_tray
 
 _NOTHING = "There was nothing to resume."
@@ -36,6 +37,10 @@ async def resume(
             step.warnings.append(_ONLY_CHECKED if step.settled else _NOTHING)
         if isinstance(at.unfinished, Confirmation) and at.unfinished.runs:
             return await _confirm(step, at.unfinished, dry_run)
+        if isinstance(at.unfinished, FactCheck):
+            if not dry_run:
+                await run_fact_check(step, at.unfinished)
+            return summarize(workspace.store, history, step.warnings)
         if finish := history.record.finish:
             return await finish_step(step, False, finish.then_confirm, dry_run)
         if at.state == "failed" and not at.unfinished:

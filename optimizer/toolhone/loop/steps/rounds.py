@@ -10,10 +10,10 @@ from toolhone.errors import InputError
 from toolhone.inputs.evals import Eval
 from toolhone.loop.results.result import Result
 from toolhone.loop.results.state import require_baseline
-from toolhone.loop.results.summary import summarize
+from toolhone.loop.results.summary import preview, summarize
 from toolhone.loop.running import racing
 from toolhone.loop.running.budget import Meter
-from toolhone.loop.running.stages import catch_up, opening_trials, race
+from toolhone.loop.running.stages import catch_up, count_tokens, opening_trials, race
 from toolhone.loop.running.step import Step, stepping
 from toolhone.loop.running.workspace import Workspace
 from toolhone.record.formats import Round
@@ -49,7 +49,9 @@ def rules_of(history: History) -> Rules:
     """What the next round's candidates must keep to."""
     setup = history.record.setup
     earlier, room = [*history.tried, *history.waiting], history.room - len(history.waiting)
-    return Rules(history.catalog, setup.editable, earlier, room, setup.measure.on.client)
+    return Rules(
+        history.catalog, setup.editable, earlier, room, setup.measure.on.client, setup.instructions
+    )
 
 
 def require_open(history: History) -> None:
@@ -63,11 +65,16 @@ def require_open(history: History) -> None:
 
 def _same_round(history: History, sent: Any) -> Round | None:
     """The earlier round that had exactly these candidates."""
-    wanted = [(c.get("id"), c.get("tools")) if isinstance(c, dict) else c for c in as_list(sent)]
+    wanted = [_identity(candidate) for candidate in as_list(sent)]
     for round in filter(None, [history.pending_round, *history.tried_rounds]):
-        if digest([(c.id, c.tools) for c in round.candidates]) == digest(wanted):
+        if digest([_identity(c.as_sent()) for c in round.candidates]) == digest(wanted):
             return round
     return None
+
+
+def _identity(sent: object) -> object:
+    parts = ("id", "tools", "replace", "instructions")
+    return [sent.get(part) or None for part in parts] if isinstance(sent, dict) else sent
 
 
 def checked_round(history: History, sent: Any) -> Round:
@@ -100,6 +107,9 @@ def priced(step: Step, candidates: Round | int | None, proposal_usd: float | Non
     least, most = _trials_left(step, candidates) if candidates else (0, 0)
     meter = Meter.of(history, step.load().spec)
     result = summarize(step.workspace.store, history)
+    if isinstance(candidates, Round):
+        counts = count_tokens(history, candidates.candidates, step.load())
+        result.preview = [preview(history, c, counts) for c in candidates.candidates]
     probe = racing.probe_size(history) if least else 0
     result.price = meter.price(opening + least + probe, opening + most + probe, proposal_usd or 0)
     if proposal_usd is None:
@@ -114,4 +124,5 @@ def _trials_left(step: Step, round: Round | int) -> tuple[int, int]:
     if isinstance(round, int):
         return racing.round_size(step.history, round)
     least, most = racing.round_size(step.history, len(round.candidates))
-    return step.trials_left(round, least), step.trials_left(round, most)
+    more = len(racing.references_due(step.history, round.candidates))
+    return step.trials_left(round, least + more), step.trials_left(round, most + more)

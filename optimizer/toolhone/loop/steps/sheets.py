@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import anyio
@@ -14,10 +15,10 @@ from toolhone.loop.results.state import stored_position
 from toolhone.loop.running.workspace import Workspace
 from toolhone.loop.steps.resume import resume
 from toolhone.record.holder import holder
-from toolhone.record.sheets import Answer, Sheet, Tray, trays, waiting_tray
+from toolhone.record.sheets import Sheet, Tray, trays, waiting_tray
 from toolhone.record.store import Store, run_folder
 from toolhone.sheets import pages
-from toolhone.sheets.answers import checked_calls
+from toolhone.sheets.answers import checked_answer
 from toolhone.trials.trial import Usage
 from toolhone.values import Json, shown, tokens
 
@@ -51,13 +52,10 @@ def keep_answer(store: Store, id: str, sheet_id: str, answers: Any) -> bool:
     if tray.answer_to(sheet):
         return False
     catalog, baseline = _catalogs(store, tray, sheet)
-    calls = checked_calls(sheet, catalog, answers)
-    first = pages.page(sheet, catalog, baseline, _system(tray), 1)
-    rest = (
-        pages.page(sheet, catalog, baseline, _system(tray), n + 1) for n in range(1, first["pages"])
-    )
-    usage = Usage(1, tokens([first, *rest]), output_tokens=tokens(answers), unpriced=1)
-    answer = Answer(calls=calls, fresh=bool(tray.taken_fresh(sheet)), usage=usage._asdict())
+    answer = checked_answer(sheet, catalog, answers, bool(tray.taken_fresh(sheet)))
+    page = partial(pages.page, sheet, catalog, baseline, _system(tray, catalog))
+    read = [page(number) for number in range(1, page(1)["pages"] + 1)]
+    answer.usage = Usage(1, tokens(read), output_tokens=tokens(answers), unpriced=1)._asdict()
     return tray.keep_answer(sheet, answer)
 
 
@@ -116,13 +114,14 @@ def _catalogs(store: Store, tray: Tray, sheet: Sheet) -> tuple[Catalog, Catalog]
     return applied(baseline, tray.header.arms[sheet.arm]), baseline
 
 
-def _system(tray: Tray) -> str | None:
-    system: str | None = tray.header.measure.settings["client"].get("system")
-    return system
+def _system(tray: Tray, catalog: Catalog) -> str | None:
+    settings = tray.header.measure.settings
+    return catalog.system_text(settings["client"].get("system"), "instructions" in settings)
 
 
 def _page(store: Store, id: str, tray: Tray, sheet: Sheet, number: int) -> Json:
-    page = pages.page(sheet, *_catalogs(store, tray, sheet), _system(tray), number)
+    catalog, baseline = _catalogs(store, tray, sheet)
+    page = pages.page(sheet, catalog, baseline, _system(tray, catalog), number)
     next = _to_answer(id, sheet)
     if number < page["pages"]:
         arguments = {"id": id, "sheet": sheet.id, "page": number + 1}

@@ -54,6 +54,8 @@ class StartOptions:
     """For an eval that comes from `from_id`."""
     from_id: str | None = None
     """An earlier optimization, whose candidates are tried first and whose seen cases stay seen."""
+    goal: str | None = None
+    margin: float | None = None
 
 
 async def start(
@@ -124,8 +126,12 @@ def _planned(workspace: Workspace, source: Source, read: Reading, options: Start
     earlier = store.history(store.find(options.from_id)) if options.from_id else None
     opened = opened_cases(store, store.find(earlier.record.id)) if earlier else None
     holdout = choose_holdout(store, read.cases, chosen, opened)
-    rules, room = Rules(catalog, editable, client=spec.client.type), max(1, chosen.max_variants - 1)
-    carried, left = _carried(earlier, rules, room) if earlier else ([], [])
+    rules, room = (
+        Rules(catalog, editable, client=spec.client.type, instructions=chosen.instructions),
+        max(1, chosen.max_variants - 1),
+    )
+    same_goal = earlier and earlier.record.setup.goal == chosen.goal
+    carried, left = _carried(earlier, rules, room) if earlier and same_goal else ([], [])
     model = spec.proposer.model if isinstance(spec.proposer, LlmProposer) else None
     setup = Setup(
         **chosen.model_dump(exclude={"editable", "held_out"}),
@@ -169,7 +175,7 @@ def _carried(earlier: History, rules: Rules, most: int) -> tuple[list[Candidate]
         try:
             room = most - len(carried)
             carried += check_candidates(
-                [candidate.model_dump()], replace(rules, earlier=carried, room=room)
+                [candidate.as_sent()], replace(rules, earlier=carried, room=room)
             )
         except InputError as error:
             warnings.append(f'"{candidate.id}" was not carried over: {error}')

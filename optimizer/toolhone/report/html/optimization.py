@@ -3,13 +3,14 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from toolhone.candidates.edits import BASELINE, edits
+from toolhone.candidates import facts
+from toolhone.candidates.edits import BASELINE, Edit, edits
 from toolhone.record.history import History, Run, total_usage
 from toolhone.report.html import cases, diffs
 from toolhone.report.html.confusion import confusion
 from toolhone.report.html.page import render
 from toolhone.report.html.scale import Scale
-from toolhone.report.phrases import cost, lookups
+from toolhone.report.phrases import cost, facts_note, lookups, saving_headline, tokens_in_words
 from toolhone.trials.trial import Usage
 from toolhone.verdict.cautions import cautions
 from toolhone.verdict.comparison import Comparison
@@ -17,9 +18,19 @@ from toolhone.verdict.diagnosis import diagnose, routings
 from toolhone.verdict.pairs import mean, score
 from toolhone.verdict.recommendation import Verdict
 from toolhone.verdict.routing import Routing
-from toolhone.verdict.standings import Standing, added_tokens, baseline_run
+from toolhone.verdict.saving import saving
+from toolhone.verdict.standings import Standing, baseline_run, tokens_added
 
 _LOSER_TOOLS_SHOWN = 20
+
+
+class Notes(NamedTuple):
+    """What stands beside an edit's text."""
+
+    repeats: int
+    """In how many more places the same edit is made."""
+    dropped: list[str]
+    claimed: list[str]
 
 
 class Entry(NamedTuple):
@@ -30,6 +41,7 @@ class Entry(NamedTuple):
     tokens: int
     diffs: dict[str, list[diffs.Diff]]
     tools_edited: int
+    notes: dict[Edit, Notes]
     broken: cases.Listing | None
 
 
@@ -49,6 +61,7 @@ def optimization_page(history: History, verdict: Verdict) -> str:
         warnings=cautions(history, verdict),
         findings=diagnose(history, verdict),
         entries=entries,
+        headline=saving_headline(history, verdict),
         lookups=lookups(verdict.measured),
         winner=next((entry for entry in entries if entry.won), None),
         scale=Scale.around(comparison.gain for comparison in charted if comparison),
@@ -62,15 +75,22 @@ def optimization_page(history: History, verdict: Verdict) -> str:
 
 
 def _entry(history: History, standing: Standing, won: bool) -> Entry:
-    changes = edits(history.catalog, standing.candidate.tools)
+    text = standing.candidate.tools
+    by_change = facts.changes(history.catalog, text)
+    repeats = {edit for places in by_change.values() for edit in places[1:]}
+    changes = [edit for edit in edits(history.catalog, text) if edit not in repeats]
     tools = list(dict.fromkeys(edit.tool for edit in changes))
     shown = set(tools if won else tools[:_LOSER_TOOLS_SHOWN])
     return Entry(
         standing=standing,
         won=won,
-        tokens=added_tokens(history.catalog, standing.candidate),
+        tokens=tokens_added(history, standing.candidate),
         diffs=diffs.by_tool([edit for edit in changes if edit.tool in shown]),
-        tools_edited=len(tools),
+        tools_edited=len({edit.tool for edit in (*changes, *repeats)}),
+        notes={
+            places[0]: Notes(len(places) - 1, *facts.findings(change, history.record.facts))
+            for change, places in by_change.items()
+        },
         broken=cases.broken(standing.seen) if standing.seen else None,
     )
 
@@ -79,7 +99,13 @@ def _outcome(
     history: History, verdict: Verdict, measured: Comparison, overall: Comparison
 ) -> dict[str, object]:
     held_out = set(history.record.setup.held_out)
+    assert verdict.winner is not None
+    winner = verdict.winner.candidate
+    saved = saving(history, winner, measured)
     return {
+        "saved": saved,
+        "saved_in_words": tokens_in_words(saved),
+        "facts_note": facts_note(facts.facts(history.catalog, winner.tools, history.record.facts)),
         "confusion": confusion(*routings(measured)),
         "fixed": cases.fixed(overall, held_out),
         "broken": cases.broken(overall, held_out),

@@ -1,0 +1,151 @@
+"""Where a cut touches parameter text, the arguments count as well as the pick.
+
+A trial then also fails if its arguments break the schema, or lose a value that the baseline gave
+steadily. Steadiness is read from reference trials, and both arms are held to it: judged by its own
+trials, the baseline could never lose a value, and noise would pass for harm.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from toolhone.candidates.edits import BASELINE, Candidate, edits
+from toolhone.inputs.cases import Case
+from toolhone.inputs.catalog import Tool
+from toolhone.record.history import History, Run
+from toolhone.trials.trial import Trial
+from toolhone.values import Json, child, clip, same, shown
+from toolhone.verdict.pairs import Pair, Trials, score
+
+REFERENCES = 2
+"""Baseline trials of a case that must agree on a value for it to be steady."""
+
+_PARAMETERS = "/inputSchema/properties/"
+
+
+def tools_to_check(history: History, candidate: Candidate) -> set[str]:
+    """The tools whose arguments count under this candidate."""
+    if history.record.setup.goal != "tokens":
+        return set()
+    changes = edits(history.catalog, candidate.tools)
+    return {edit.tool for edit in changes if edit.pointer.startswith("/inputSchema")}
+
+
+def gives_arguments(history: History) -> bool:
+    """Whether the client has ever filled a parameter."""
+    baseline = history.complete(history.record.baseline)
+    return any(call.arguments for t in (baseline.trials if baseline else ()) for call in t.calls)
+
+
+def needing_references(
+    history: History, candidates: Sequence[Candidate], cases: Sequence[Case]
+) -> list[Case]:
+    """Those of the cases whose steady values must be found by more trials of the baseline."""
+    tools = {tool for candidate in candidates for tool in tools_to_check(history, candidate)}
+    if not tools or not gives_arguments(history):
+        return []
+    return [case for case in cases if case.allowed & tools]
+
+
+def references(history: History, run: Run) -> dict[str, Trials]:
+    """By case, the reference trials of a run, and for the seen cases those of any round."""
+    rounds = [] if run.header.role == "confirmation" else history.record.rounds
+    runs = [*filter(None, map(history.complete, rounds)), run]
+    return {id: t for each in runs for id, t in each.results(BASELINE, "reference").items()}
+
+
+def with_arguments_checked(
+    history: History, candidate: Candidate, run: Run, pairs: list[Pair]
+) -> list[Pair]:
+    """The pairs, with each trial that has bad arguments counted as failed, on either arm."""
+    tools = {key: history.catalog.by_key[key] for key in tools_to_check(history, candidate)}
+    if not tools or not gives_arguments(history):
+        return pairs
+    known, metric = references(history, run), history.record.setup.metric
+    checked = []
+    for pair in pairs:
+        repeats = pair.before if run.header.measure.deterministic else known.get(pair.case.id, ())
+        steady = _steady_values(repeats, tools)
+        before, after, again_before, again_after = (
+            [_checked(trial, tools, steady) for trial in trials]
+            for trials in (pair.before, pair.after, pair.recheck_before, pair.recheck_after)
+        )
+        change = score(after, metric) - score(before, metric)
+        pair = replace(pair, before=before, after=after, change=change)
+        checked.append(replace(pair, recheck_before=again_before, recheck_after=again_after))
+    return checked
+
+
+def unfilled_parameters(history: History, candidate: Candidate, pairs: Sequence[Pair]) -> list[str]:
+    """The parameters whose text the candidate edits and that no trial filled, as tool.name."""
+    calls = (call for pair in pairs for t in (*pair.before, *pair.after) for call in t.calls)
+    filled = {(c.name, child("", name)[1:]) for c in calls for name in c.arguments or {}}
+    edited = {
+        (edit.tool, edit.pointer.removeprefix(_PARAMETERS).partition("/")[0])
+        for edit in edits(history.catalog, candidate.tools)
+        if edit.pointer.startswith(_PARAMETERS)
+    }
+    return [f"{tool}.{name}" for tool, name in sorted(edited - filled)]
+
+
+def _steady_values(trials: Trials, tools: Mapping[str, Tool]) -> dict[tuple[str, str], Any]:
+    """By tool and pointer, each value that all of the trials gave."""
+    first, *others = [_values(trial, tools) for trial in trials] or [{}]
+    return {
+        place: value
+        for place, value in first.items()
+        if all(place in other and same(other[place], value) for other in others)
+    }
+
+
+def _values(trial: Trial, tools: Mapping[str, Tool]) -> dict[tuple[str, str], Any]:
+    return {
+        (call.name, pointer): value
+        for call in reversed(trial.calls)
+        if call.name in tools
+        for pointer, value in _leaves(call.arguments or {}, "")
+    }
+
+
+def _leaves(value: object, pointer: str) -> Iterator[tuple[str, object]]:
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _leaves(item, child(pointer, key))
+    elif value is not None:
+        yield pointer, value
+
+
+def _checked(
+    trial: Trial, tools: Mapping[str, Tool], steady: Mapping[tuple[str, str], Any]
+) -> Trial:
+    if not trial.passed:
+        return trial
+    given, called = _values(trial, tools), {call.name for call in trial.calls}
+    problems = [
+        f"the arguments of {call.name} break its schema: {problem}"
+        for call in trial.calls
+        if call.name in tools and (problem := _schema_problem(tools[call.name], call.arguments))
+    ]
+    problems += [
+        f"{tool} lost {pointer} = {shown(value)}, which the baseline gives steadily"
+        for (tool, pointer), value in steady.items()
+        if tool in called and not same(given.get((tool, pointer)), value)
+    ]
+    if not problems:
+        return trial
+    return replace(trial, passed=False, reason=problems[0], recall=(0, 1), precision=(0, 1))
+
+
+def _schema_problem(tool: Tool, arguments: Json | None) -> str:
+    """Empty too where the schema itself is invalid, or refers to another document."""
+    from jsonschema.validators import Draft202012Validator, validator_for
+    from referencing import Registry
+
+    if arguments is None:
+        return "they are not a JSON object"
+    try:
+        kind = validator_for(tool.schema, default=Draft202012Validator)
+        error = next(kind(tool.schema, registry=Registry()).iter_errors(arguments), None)
+    except Exception:  # each fault of a schema raises another type
+        return ""
+    return clip(error.message, 200) if error else ""
