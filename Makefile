@@ -3,7 +3,7 @@ BIN := .venv/bin
 # The public data sets that the benchmarks read; docs/benchmarks.md says where they come from.
 DATA ?= ../shared/data
 
-.PHONY: demo test test-real lint bench generated lock
+.PHONY: demo test test-real lint bench mutants generated lock
 
 demo: .venv/.runtime
 	$(BIN)/toolhone demo
@@ -29,6 +29,10 @@ bench: .venv/.dev
 	$(BIN)/python -m benchmarks.crashes
 	$(BIN)/python -m benchmarks.crowd
 
+# Every mutant of the verdict must fail a test. `make mutants MODULES="guard looks"` tries fewer.
+mutants: .venv/.dev .venv/mutation/.installed
+	PYTHONPATH=.venv/mutation $(BIN)/python -m benchmarks.mutants $(MODULES)
+
 # Files that tests keep in step with the code.
 generated: .venv/.dev
 	$(BIN)/python -m toolhone.schemas
@@ -48,3 +52,9 @@ $(BIN)/python:
 .venv/.dev: pyproject.toml requirements.lock | $(BIN)/python
 	$(BIN)/python -m pip install -q -r requirements.lock -e .
 	touch $@ .venv/.runtime
+
+# Only cosmic-ray's operators are used, so most of its dependencies are left out.
+.venv/mutation/.installed: | $(BIN)/python
+	$(BIN)/python -m pip install -q --no-deps --upgrade --target $(@D) \
+		cosmic-ray==8.9.0 parso==0.8.8 stevedore==5.10.0
+	touch $@

@@ -45,8 +45,10 @@ async def test_fixing_nine_and_breaking_four_protected_cases_is_rejected(tmp_pat
 async def test_max_regression_is_a_share_of_the_inferred_cases(tmp_path, limit, broken, status):
     project = Project(tmp_path, optimize={"held_out": 0, "max_regression": limit})
     await project.start()
-    own = (await project.try_(f"fix=all {numbers('break', range(0, 2 * broken, 2))}")).candidates[0]
-    assert (own.status, len(own.broken)) == (status, broken)
+    standing = (
+        await project.try_(f"fix=all {numbers('break', range(0, 2 * broken, 2))}")
+    ).candidates[0]
+    assert (standing.status, len(standing.broken)) == (status, broken)
 
 
 async def test_making_one_tool_significantly_worse_disqualifies(tmp_path):
@@ -131,7 +133,7 @@ async def test_a_failed_confirmation_withdraws_apply_for_good(tmp_path):
     assert (await project.finish(confirm_eval=other)).recommendation == "inconclusive"
     result = await project.finish(confirm=True)
     assert result.recommendation == "inconclusive"
-    assert [own.passed for own in result.confirmations] == [True, False, True]
+    assert [confirmation.passed for confirmation in result.confirmations] == [True, False, True]
 
 
 async def test_a_confirmation_on_other_tools_is_refused_and_closes_nothing(tmp_path):

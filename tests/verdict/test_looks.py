@@ -1,0 +1,150 @@
+from fractions import Fraction
+from itertools import product
+
+import pytest
+
+from tests.verdict.histories import (
+    WINNER,
+    add_confirmation,
+    comparison,
+    failing,
+    finished,
+    fixed,
+    ids,
+    lost,
+    pair,
+    slipped,
+    with_p,
+)
+from toolhone.verdict.looks import FEWEST_TO_PROVE, FIRST_LEVEL, Confirmed, judge
+
+WHOLE, FIRST = Fraction(1, 40), Fraction(1, 50)
+SEEN = fixed(2, family="seen")
+
+
+def looked(held, *later, **look):
+    history = finished(SEEN, held, look=look)
+    for new in later:
+        add_confirmation(history, held, new)
+    return judged(history)
+
+
+def judged(history):
+    return judge(history, WINNER, comparison(SEEN))
+
+
+def test_the_first_look_may_use_four_fifths_of_the_level():
+    assert FIRST_LEVEL == FIRST
+    assert 0.5**FEWEST_TO_PROVE <= FIRST < 0.5 ** (FEWEST_TO_PROVE - 1)
+
+
+def test_with_no_held_out_case_the_gain_is_in_sample_and_nothing_is_spent():
+    looks = looked([])
+    assert (looks.basis, looks.proved, looks.measured.pairs) == ("in-sample", False, SEEN)
+    assert (looks.level_spent, looks.level, looks.next_level) == (0, FIRST, FIRST)
+
+
+def test_six_gains_prove_a_winner_and_spend_the_looks_whole_level():
+    looks = looked(fixed(6))
+    assert (looks.basis, looks.proved, looks.level_spent) == ("held-out", True, FIRST)
+    assert (len(looks.measured.pairs), len(looks.overall.pairs)) == (6, 8)
+
+
+def test_five_gains_prove_nothing_and_cost_nothing():
+    looks = looked(fixed(5))
+    assert (looks.proved, looks.level_spent, looks.next_level) == (False, 0, FIRST)
+
+
+def test_a_p_exactly_at_the_level_proves_the_winner():
+    # Four fifths of 5/256 is 1/64. The record holds a float, which could not hit that.
+    history = finished(SEEN, fixed(6))
+    history.record.finish.level_spent_elsewhere = WHOLE - Fraction(5, 256)
+    looks = judged(history)
+    assert (looks.level, looks.proved) == (Fraction(1, 64), True)
+
+
+def test_a_failed_look_is_charged_its_chance_of_a_fluke():
+    looks = looked(fixed(5) + lost(1))
+    assert looks.level_spent == Fraction(1, 64)
+    assert looks.next_level == (WHOLE - Fraction(1, 64)) * Fraction(4, 5)
+
+
+@pytest.mark.parametrize(("more", "proved"), [(4, False), (5, True)])
+def test_a_later_look_adds_its_cases_to_the_same_test_at_what_is_left(more, proved):
+    # One loss in n gives (n + 1) / 2^n: 0.0107 for 10 and 0.0059 for 11, against 0.0075.
+    looks = looked(fixed(5) + lost(1), fixed(more))
+    assert (looks.level, looks.proved) == (Fraction(3, 400), proved)
+    assert looks.fresh_families == 6 + more
+
+
+def test_all_looks_together_pass_a_useless_winner_at_most_once_in_forty():
+    # The first look's outcomes with two or more losses cannot be saved by three more cases.
+    ways = {0: 1, 1: 6}
+    flukes = sum(
+        ways[losses]
+        for losses, later in product(ways, product([fixed, lost], repeat=3))
+        if looked(fixed(6 - losses) + lost(losses), *(make(1) for make in later)).proved
+    )
+    assert Fraction(1, 64) <= Fraction(flukes, 2**9) <= WHOLE
+
+
+def test_a_look_with_no_fresh_case_spends_nothing():
+    assert looked(fixed(5) + lost(1), []).level_spent == Fraction(1, 64)
+
+
+def test_once_the_winner_is_proved_later_looks_spend_nothing():
+    looks = looked(fixed(6), slipped(1))
+    assert (looks.proved, looks.level, looks.level_spent) == (True, FIRST, FIRST)
+
+
+def test_what_other_optimizations_spent_is_not_there_to_use():
+    looks = looked(fixed(6), level_spent_elsewhere=1 / 64)
+    assert (looks.level, looks.proved, looks.level_spent) == (Fraction(3, 400), False, 0)
+
+
+def test_an_overspent_level_proves_nothing():
+    looks = looked(fixed(20), level_spent_elsewhere=0.04)
+    assert (looks.level, looks.next_level, looks.proved) == (0, 0, False)
+
+
+def test_held_out_cases_of_a_seen_family_count_only_overall():
+    looks = looked(fixed(5) + fixed(1, family="seen"))
+    assert (looks.proved, looks.fresh_families, len(looks.overall.pairs)) == (False, 5, 8)
+
+
+@pytest.mark.parametrize(
+    ("fresh", "basis", "measured"), [(0, "reused", 9), (5, "reused", 14), (6, "held-out", 6)]
+)
+def test_shown_cases_prove_nothing_and_give_the_gain_only_if_fresh_ones_are_few(
+    fresh, basis, measured
+):
+    shown = fixed(9)
+    looks = looked(shown + fixed(fresh), reused=ids(shown))
+    assert (looks.basis, len(looks.measured.pairs)) == (basis, measured)
+    assert looks.proved == (basis == "held-out")
+
+
+def test_a_case_that_is_run_again_enters_the_test_once():
+    looks = looked(fixed(5), [], [])
+    assert (looks.proved, len(looks.measured.pairs), len(looks.confirmations)) == (False, 5, 2)
+
+
+def test_an_incomplete_confirmation_is_no_look():
+    history = finished(SEEN)
+    add_confirmation(history, new=fixed(9), status="cancelled")
+    assert (judged(history).basis, judged(history).confirmations) == ("in-sample", [])
+
+
+def failure(results):
+    return Confirmed(confirmation=None, comparison=comparison(results)).failure
+
+
+def test_a_confirmation_needs_a_p_of_one_fortieth_and_no_objection():
+    assert failure(fixed(6)) == ""
+    assert failure(fixed(5) + failing(5)) == "it shows +50.0 points on 10 cases (p = 0.031)"
+    assert "destructive wipe" in failure([*fixed(20), pair("0", "w")])
+
+
+def test_a_confirmation_passes_at_exactly_one_fortieth():
+    found = with_p(comparison(fixed(1)), WHOLE)
+    assert Confirmed(confirmation=None, comparison=found).failure == ""

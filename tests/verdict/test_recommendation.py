@@ -1,0 +1,191 @@
+from fractions import Fraction
+
+import pytest
+
+from tests.verdict.histories import (
+    WINNER,
+    add_confirmation,
+    add_finish,
+    add_round,
+    comparison,
+    failing,
+    finished,
+    fixed,
+    ids,
+    lost,
+    measure,
+    pair,
+    passing,
+    slipped,
+    started,
+    under,
+)
+from toolhone.record.formats import FIRST_RULES
+from toolhone.verdict import advice, statistics
+from toolhone.verdict.recommendation import decide, shows_half
+
+
+def outcome(history):
+    verdict = decide(history)
+    return verdict.recommendation, verdict.basis
+
+
+def test_a_gain_proved_on_held_out_cases_is_applied_on_their_estimate():
+    verdict = decide(finished(fixed(10), fixed(6) + failing(6)))
+    assert (verdict.recommendation, verdict.basis, verdict.settle) == ("apply", "held-out", "")
+    assert (verdict.winner.candidate.id, verdict.harm) == (WINNER, False)
+    assert (verdict.seen.net, verdict.measured.net, verdict.overall.net) == (10, 6, 16)
+
+
+@pytest.mark.parametrize(
+    ("gains", "tried", "expected"),
+    [
+        (5, 1, "inconclusive"),
+        (6, 1, "apply"),
+        (6, 2, "inconclusive"),
+        (7, 3, "apply"),
+        (7, 4, "inconclusive"),
+    ],
+)
+def test_the_level_is_one_fortieth_shared_among_the_candidates_tried(gains, tried, expected):
+    history = finished(fixed(gains), rivals=["0" * gains] * (tried - 1), held_out_share=0)
+    assert outcome(history) == (expected, "in-sample")
+
+
+def test_a_p_of_exactly_the_level_passes(monkeypatch):
+    monkeypatch.setattr(statistics, "sign_flip_p", lambda _: Fraction(1, 40))
+    assert outcome(finished(fixed(3), held_out_share=0)) == ("apply", "in-sample")
+    assert outcome(finished(fixed(3), failing(3))) == ("provisional", "held-out")
+
+
+def test_held_out_proof_does_not_excuse_the_test_on_all_cases():
+    verdict = decide(finished(fixed(1), fixed(6), rivals="000"))
+    assert verdict.recommendation == "inconclusive"
+    assert "with 4 tried, p must be at most 0.0063" in verdict.why
+
+
+def test_with_no_case_held_out_a_gain_is_provisional_unless_the_user_chose_that():
+    assert outcome(finished(fixed(9))) == ("provisional", "in-sample")
+    assert "cases that it was written from" in decide(finished(fixed(9))).why
+    assert outcome(finished(fixed(9), held_out_share=0)) == ("apply", "in-sample")
+
+
+def test_tagged_held_out_cases_must_prove_the_gain_even_with_a_share_of_zero():
+    held = fixed(2, tags=["held-out"])
+    assert outcome(finished(fixed(9), held, held_out_share=0)) == ("provisional", "held-out")
+
+
+@pytest.mark.parametrize(
+    ("unfixed", "expected", "why"),
+    [
+        (4, "provisional", "too few to prove it: p must be at most 0.02"),
+        (5, "inconclusive", "not carry over"),
+    ],
+)
+def test_unproved_held_out_cases_must_show_half_of_the_seen_gain(unfixed, expected, why):
+    verdict = decide(finished(fixed(10), fixed(4) + failing(unfixed)))
+    assert verdict.recommendation == expected
+    assert why in verdict.why
+
+
+def test_half_is_of_the_gain_for_each_case():
+    seen = comparison(fixed(1) + failing(4))
+    assert shows_half(comparison(fixed(1) + failing(9)), seen)
+    assert not shows_half(comparison(fixed(1) + failing(10)), seen)
+
+
+@pytest.mark.parametrize("unfixed", [0, 20])
+def test_cases_that_had_been_shown_give_provisional_at_best(unfixed):
+    held = fixed(8) + failing(unfixed)
+    history = finished(fixed(8), held, look={"reused": ids(held)})
+    assert outcome(history) == ("provisional", "reused")
+    assert "had been shown before" in decide(history).why
+
+
+@pytest.mark.parametrize(
+    ("rival", "expected"), [("0" * 8 + "1", "inconclusive"), ("0" * 9, "reject")]
+)
+def test_harm_on_held_out_cases_rejects_only_if_every_rival_did_harm_too(rival, expected):
+    held = [*fixed(9), pair("1", "0", protected=True, id="vip")]
+    verdict = decide(finished(fixed(8) + passing(1), held, rivals=[rival]))
+    assert (verdict.recommendation, verdict.harm) == (expected, True)
+    assert verdict.why.endswith("it breaks 1 tagged regression (vip).")
+
+
+def test_a_tools_gain_on_seen_cases_does_not_hide_its_loss_on_held_out_ones():
+    held = slipped(7) + passing(1) + fixed(20, expect="beta")
+    verdict = decide(finished(fixed(10), held))
+    assert verdict.recommendation == "reject"
+    assert "makes alpha significantly worse" in verdict.why
+
+
+def test_a_net_loss_over_all_cases_is_harm_and_a_tie_is_not():
+    assert not decide(finished(fixed(2), slipped(2))).harm
+    verdict = decide(finished(fixed(2), slipped(3)))
+    assert verdict.harm
+    assert "it shows -20.0 points on 5 cases" in verdict.why
+
+
+@pytest.mark.parametrize(
+    ("marks", "expected", "why"),
+    [
+        ([], "inconclusive", "No candidate was tried"),
+        (["0"], "reject", "Every candidate"),
+        (["0", "1"], "inconclusive", "No candidate that the guard allows"),
+    ],
+)
+def test_with_no_winner_the_verdict_is_reject_only_if_all_did_harm(marks, expected, why):
+    seen = passing(1)
+    history = started(seen)
+    for number, mark in enumerate(marks):
+        add_round(history, {f"c{number}": under(seen, mark)})
+    add_finish(history, winner=None)
+    verdict = decide(history)
+    assert (verdict.recommendation, verdict.winner, verdict.seen) == (expected, None, None)
+    assert verdict.why.startswith(why)
+
+
+def test_a_confirmation_that_passes_keeps_apply_and_names_its_model():
+    history = finished(fixed(6), fixed(6))
+    add_confirmation(history, fixed(6), measure=measure("openai", "small"))
+    add_confirmation(history, fixed(6))
+    verdict = decide(history)
+    assert verdict.recommendation == "apply"
+    assert "A confirmation on small shows" in verdict.why
+    assert "A confirmation on python shows" in verdict.why
+
+
+@pytest.mark.parametrize(
+    ("results", "expected"),
+    [
+        (fixed(5), "inconclusive"),
+        (failing(6), "inconclusive"),
+        (slipped(1), "reject"),
+        (fixed(20) + lost(1), "reject"),
+    ],
+)
+@pytest.mark.parametrize("held", [2, 6])
+def test_one_failed_confirmation_withdraws_the_recommendation_for_good(held, results, expected):
+    history = finished(fixed(6), fixed(held))
+    add_confirmation(history, results)
+    add_confirmation(history, fixed(9))
+    verdict = decide(history)
+    assert (verdict.recommendation, verdict.harm) == (expected, expected == "reject")
+    assert verdict.settle == (
+        advice.AFTER_HARM if verdict.harm else advice.AFTER_FAILED_CONFIRMATION
+    )
+
+
+def test_only_new_cases_in_a_confirmation_turn_provisional_into_apply():
+    seen = fixed(9)
+    history = finished(seen)
+    add_confirmation(history, seen)
+    assert outcome(history) == ("provisional", "in-sample")
+    add_confirmation(history, seen, fixed(6))
+    assert outcome(history) == ("apply", "held-out")
+
+
+def test_a_record_of_the_first_release_keeps_its_whole_level():
+    held = fixed(13) + slipped(4)  # p = 3214 / 2^17 = 0.0245
+    assert outcome(finished(fixed(6), held)) == ("provisional", "held-out")
+    assert outcome(finished(fixed(6), held, rules=FIRST_RULES)) == ("apply", "held-out")
