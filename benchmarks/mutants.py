@@ -23,6 +23,7 @@ import parso
 import pytest
 from cosmic_ray.ast import ast_nodes, is_number
 from cosmic_ray.mutating import mutate_code
+from cosmic_ray.operators.boolean_replacer import AddNot
 from cosmic_ray.operators.operator import Operator
 from cosmic_ray.operators.provider import OperatorProvider
 
@@ -64,10 +65,18 @@ OPERATORS = [
     "ReplaceComparisonOperator_IsNot_Is",
     "ReplaceAndWithOr",
     "ReplaceOrWithAnd",
-    "AddNot",
     "ReplaceUnaryOperator_Delete_Not",
     "NumberReplacer",
 ]
+
+
+class NegateCondition(AddNot):
+    """Cosmic-ray's operator with parentheses, without which `if not x := y` is a syntax error."""
+
+    def mutate(self, node, index):
+        place = 1 if isinstance(node, self.NODE_TYPES) else 2
+        node.children[place] = parso.parse(f" not ({node.children[place].get_code()})")
+        return node
 
 
 class NudgeFraction(Operator):
@@ -112,7 +121,8 @@ class Mutant(NamedTuple):
 def mutants(source: str) -> Iterator[Mutant]:
     """Every change to a module, one at a time."""
     provider, nodes = OperatorProvider(), list(ast_nodes(parso.parse(source)))
-    for kind in [*(provider[name] for name in OPERATORS), NudgeFraction, NegateMembership]:
+    kinds = [provider[name] for name in OPERATORS]
+    for kind in [*kinds, NegateCondition, NegateMembership, NudgeFraction]:
         operator = kind()
         places = [place for node in nodes for place in operator.mutation_positions(node)]
         for occurrence in range(len(places)):
