@@ -79,9 +79,9 @@ def main() -> None:
     client = "computing" if given.cpu else "sleeping"
     samples: dict[int, list[tuple[float, float]]] = {1: [], 2: []}
     for _ in range(given.repeats):
-        for workers, own in samples.items():
-            own.append(anyio.run(measure, workers, given.trials, client))
-    one, two = ([*map(statistics.median, zip(*own, strict=True))] for own in samples.values())
+        for workers, times in samples.items():
+            times.append(anyio.run(measure, workers, given.trials, client))
+    one, two = ([*map(statistics.median, zip(*times, strict=True))] for times in samples.values())
     print(f"{given.trials} trials, {client}; median of {given.repeats}")
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
     for workers, (running, overhead) in enumerate((one, two), 1):

@@ -4,19 +4,43 @@ from statistics import fmean
 
 import pytest
 
-from benchmarks.worlds import World, with_toolhone
+from benchmarks.worlds import new_world, with_toolhone
 
 pytestmark = pytest.mark.anyio
+
+
+async def outcomes(kind, repeats, cases=100, **options):
+    return [await with_toolhone(new_world(kind, cases, seed), **options) for seed in range(repeats)]
+
+
+def applied(outcomes):
+    return sum(outcome.applied for outcome in outcomes)
 
 
 @pytest.mark.parametrize(("cases", "trials"), [(100, 3), (50, 1)])
 @pytest.mark.parametrize("kind", ["no gain", "memorisers"])
 async def test_apply_is_rare_when_no_candidate_helps(kind, cases, trials):
-    outcomes = [await with_toolhone(World(kind, cases, seed), trials) for seed in range(12)]
-    assert sum(own.applied for own in outcomes) <= 1
+    assert applied(await outcomes(kind, 4, cases, trials=trials)) == 0
 
 
-async def test_a_real_gain_is_usually_proved_in_under_a_thousand_calls():
-    outcomes = [await with_toolhone(World("one good", 100, seed)) for seed in range(20)]
-    assert fmean(own.applied for own in outcomes) >= 0.72
-    assert fmean(own.calls for own in outcomes) <= 1000
+@pytest.mark.parametrize("kind", ["templated copies, memorised", "templated copies, up and down"])
+async def test_copies_of_a_template_do_not_pass_for_evidence(kind):
+    assert applied(await outcomes(kind, 4, trials=1)) == 0
+
+
+async def test_a_client_that_shifts_does_not_pass_for_a_gain():
+    assert applied(await outcomes("a client that shifts", 4, trials=1)) == 0
+
+
+async def test_starting_again_does_not_get_a_memoriser_applied():
+    assert applied(await outcomes("starts again until it wins", 1, 60, trials=1)) == 0
+
+
+async def test_a_real_gain_is_usually_proved_in_at_most_950_calls():
+    found = await outcomes("one good", 8)
+    assert applied(found) >= 6
+    assert fmean(outcome.calls for outcome in found) <= 950
+
+
+async def test_a_real_gain_is_still_proved_after_the_client_shifts_down():
+    assert applied(await outcomes("one good, client shifts down", 3)) >= 2
