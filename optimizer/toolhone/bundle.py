@@ -9,3 +9,6 @@ _HOME = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.pa
 SCHEMAS = _HOME / "schemas"
 SKILL = _HOME / "skill" / "optimize-mcp-tool-metadata"
 DEMO = _HOME / "examples" / "helpdesk" / "eval.yaml"
+DEMO_CANDIDATES = DEMO.parent / "candidates.json"
+FIRST_DEMO = _PACKAGE / "first_demo" / "eval.yaml"
+"""A snapshot of release 0.1.0's demo, for the records that were started on it."""

@@ -20,6 +20,7 @@ from toolhone.values import Json, shown
 
 NAME = re.compile(r"\w([\w .+-]*[\w+-])?")
 _NAME_BYTES = 200
+_DEMO_EDITION = 2
 _SETTINGS = ("client", "proposer", "judges", "env", "results")
 
 
@@ -35,6 +36,8 @@ class Source(BaseModel):
     servers_file: str | None = None
     clients_file: str | None = None
     variant: str | None = None
+    demo_edition: int | None = None
+    """Which example "demo" stood for. Release 0.1.0 stored none."""
 
     @classmethod
     def trusted(cls, eval: str | Path | Json, variant: str | None = None) -> "Source":
@@ -45,7 +48,7 @@ class Source(BaseModel):
         if not isinstance(eval, str | Path):
             raise InputError('An eval is a path, a dict or "demo".')
         if eval == "demo":
-            return cls(kind="demo", variant=variant)
+            return cls(kind="demo", variant=variant, demo_edition=_DEMO_EDITION)
         return cls(kind="file", path=str(Path(eval).absolute()), variant=variant)
 
 
@@ -65,7 +68,9 @@ class Eval:
 
 def load_eval(source: Source) -> Eval:
     """Read an eval from its source, apply its variant, and validate it."""
-    path = bundle.DEMO if source.kind == "demo" else Path(source.path or ".")
+    path = Path(source.path or ".")
+    if source.kind == "demo":
+        path = bundle.DEMO if source.demo_edition else bundle.FIRST_DEMO
     if source.kind in ("file", "demo"):
         document, folder, place = read_document(path), path.parent, path.name
     elif source.document is None:
@@ -84,7 +89,7 @@ def load_eval(source: Source) -> Eval:
             folder = Path(source.clients_file).parent
     elif mst.is_config(document):
         document, warnings = mst.convert_config(document)
-    if source.kind == "demo":
+    if source.kind == "demo" and source.demo_edition:
         document["servers"]["desk"]["command"] = sys.executable
     name = document.get("name")
     if name is None:

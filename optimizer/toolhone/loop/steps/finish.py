@@ -108,7 +108,10 @@ async def _confirming(step: Step, source: Source | None) -> Reading:
     history, workspace = step.history, step.workspace
     pending = looking.pending_confirmation(history)
     source = source or (pending.source if pending else None)
-    same_eval = source is None or workspace.storable(source) == history.record.setup.source
+    started_on = history.record.setup.source
+    if source and source.kind == started_on.kind == "demo":
+        source = source.model_copy(update={"demo_edition": started_on.demo_edition})
+    same_eval = source is None or workspace.storable(source) == started_on
     eval = step.load() if source is None or same_eval else workspace.load(source)
     advice = "A confirmation needs the servers and tool text that the baseline had."
     check_catalog(history.catalog, await read_catalog(eval), eval, advice)
