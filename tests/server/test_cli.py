@@ -167,8 +167,13 @@ def test_help_and_status_import_no_heavy_library(project):
 def test_the_demo_drives_the_example_over_mcp_to_a_verdict(tmp_path):
     result = cli("demo", "--root", tmp_path)
     assert result.exit_code == 0
-    for part in ("optimize_evidence", "Verdict: apply", "on held-out cases", "New text"):
+    for part in ("optimize_evidence", "Verdict: apply", "on held-out cases", "true-to-the-code"):
         assert part in result.stdout
+    first, *_, measured, advice = result.stdout.splitlines()
+    for line in (first, measured):
+        assert "search client" in line
+        assert "no model" in line.lower()
+    assert "toolhone start demo --variant model" in advice
 
 
 def test_a_server_started_in_the_top_folder_keeps_its_record_per_user(tmp_path, monkeypatch):

@@ -95,15 +95,17 @@ def proxy(id: str, root: Path) -> None:
 @json_option
 def demo(root: Path | None, as_json: bool) -> None:
     """Optimize the example server through a real MCP client. Needs no key."""
-    from toolhone_server.demo import run_demo
+    from toolhone_server.demo import CLOSING, OPENING, run_demo
     from toolhone_server.running import run_step
 
     folder = root or Path(tempfile.mkdtemp(prefix="toolhone-demo-"))
+    say(OPENING, err=as_json)
     show(
         run_step(lambda: run_demo(folder, lambda line: say(line, err=as_json))),
         as_json,
         text.result,
     )
+    say(CLOSING, err=as_json)
 
 
 COMMANDS = (serve, proxy, demo)
