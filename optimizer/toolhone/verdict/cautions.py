@@ -8,9 +8,8 @@ from toolhone.errors import listed
 from toolhone.inputs.cases import AGENT_AUTHOR
 from toolhone.record.history import History, Run
 from toolhone.values import clip
-from toolhone.verdict.pairs import mean, score
+from toolhone.verdict import shift
 from toolhone.verdict.recommendation import Verdict
-from toolhone.verdict.shift import baseline_before
 from toolhone.verdict.standings import untested_tools
 
 _REASON_CHARS = 300
@@ -95,19 +94,15 @@ def _about_sheets(history: History) -> Iterator[str]:
 
 
 def _about_shifts(history: History) -> Iterator[str]:
-    metric = history.record.setup.metric
     for round in history.record.rounds:
-        if (run := history.complete(round)) and (now := run.results(BASELINE)):
-            then = baseline_before(history, run).results(BASELINE)
-            before, after = (
-                float(mean([score(trials, metric) for trials in results.values()]))
-                for results in (then, now)
-            )
-            yield (
-                f"The client has shifted: on unchanged text it scored {before:.0%}, and now scores "
-                f"{after:.0%}. From {listed(c.id for c in round.candidates)} on, candidates are "
-                "compared with a baseline of their own time."
-            )
+        if (run := history.complete(round)) and run.results(BASELINE):
+            change = shift.probe(history, run, history.runnable, "planned")
+            if change.shows_shift or not shift.each_round_has_a_baseline(history):
+                yield (
+                    f"The client has shifted: on unchanged text it scored {change.then:.0%}, and "
+                    f"now scores {change.now:.0%}. From {listed(c.id for c in round.candidates)} "
+                    "on, candidates are compared with a baseline of their own time."
+                )
 
 
 def _about_confirmations(history: History) -> Iterator[str]:

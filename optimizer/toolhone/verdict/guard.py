@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from toolhone.errors import listed
@@ -29,7 +29,7 @@ class Guard:
         """The ids of the cases to recheck."""
         if self.deterministic:
             return []
-        return [pair.case.id for pair in pairs if _fell(pair) or self._planned_rise(pair) > 0]
+        return [pair.case.id for pair in pairs if _fell(pair) or self._may_stray(pair)]
 
     def broken(self, pairs: Sequence[Pair]) -> list[Pair]:
         """The regression cases that fell, unless a recheck put that down to chance."""
@@ -37,9 +37,8 @@ class Guard:
 
     def strays(self, pair: Pair) -> set[str]:
         """The destructive tools that the candidate newly and wrongly calls on this case."""
-        if self._rise(pair) <= 0:
-            return set()
-        return self._wrongly_called(pair, _called(pair.after))
+        tools = self._wrongly_called(pair, _called(pair.after))
+        return {tool for tool in tools if self._only(tool)._rise(pair) > 0}
 
     def objections(self, pairs: Sequence[Pair]) -> list[str]:
         """Why the candidate is disqualified. Empty if it is allowed."""
@@ -78,6 +77,14 @@ class Guard:
     def _named(self, strayed: Sequence[Pair]) -> str:
         tools = sorted({tool for pair in strayed for tool in self.strays(pair)})
         return f"the destructive {listed(tools, 5)} ({listed((p.case.id for p in strayed), 5)})"
+
+    def _only(self, tool: str) -> "Guard":
+        """Counted alone, since a call that moves from one destructive tool to another is new."""
+        return replace(self, destructive=frozenset([tool]))
+
+    def _may_stray(self, pair: Pair) -> bool:
+        tools = self._wrongly_called(pair, _called(pair.after))
+        return any(self._only(tool)._planned_rise(pair) > 0 for tool in tools)
 
     def _rise(self, pair: Pair) -> Number:
         """The change in a case's unexpected destructive calls. A rise must survive its recheck."""

@@ -80,7 +80,7 @@ def paired(
             after,
             score(after, metric) - score(before[case.id], metric),
             again_before.get(case.id, ()),
-            run.outcome(case.id, arm, "recheck"),
+            run.outcome(case.id, arm, "recheck") if case.id in again_before else (),
             names.get(case.id, case.wording),
         )
         for case in cases

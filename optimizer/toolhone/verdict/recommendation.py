@@ -130,7 +130,7 @@ def _tested(history: History, verdict: Verdict, looks: Looks, seen: Comparison) 
             f"p must be at most {float(ALPHA / tried):.2g}."
         )
         return verdict.saying("inconclusive", why, advice.to_settle(history, looks))
-    if looks.proved:
+    if looks.proved and held.p <= ALPHA:  # a later look may have undone it
         why = f"The winner passes the guard, and gains {figures(held)} that were held out."
         return verdict.saying("apply", why)
     in_sample = f"The winner gains {figures(overall)}, on the cases that it was written from."
@@ -145,7 +145,8 @@ def _tested(history: History, verdict: Verdict, looks: Looks, seen: Comparison) 
 def _unproved(history: History, verdict: Verdict, looks: Looks, seen: Comparison) -> Verdict:
     held, settle = looks.measured, advice.to_settle(history, looks)
     shows = f"The winner gains {figures(seen)} that were seen, and {figures(held)} held out."
-    if not shows_half(held, seen) and held.p > ALPHA:
+    only_lacks_blindness = (looks.basis == "reused" or not looks.blind) and held.p <= ALPHA
+    if not shows_half(held, seen) and not only_lacks_blindness:
         why = f"{shows} Most of the gain does not carry over to new requests."
         return verdict.saying("inconclusive", why, f"{advice.AFTER_MEMORISING} {settle}")
     if looks.basis == "reused":

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from toolhone.candidates.edits import BASELINE
 from toolhone.inputs.cases import Case
 from toolhone.record.history import History, Run
+from toolhone.trials.trial import Phase
 from toolhone.values import digest
 from toolhone.verdict.pairs import mean, score
 from toolhone.verdict.statistics import sign_flip_p
@@ -63,21 +64,29 @@ def baseline_for(history: History, run: Run) -> Run:
     return run if run.results(BASELINE) else baseline_before(history, run)
 
 
+def each_round_has_a_baseline(history: History) -> bool:
+    """With nothing held out the round is the proof, which a shift too small to probe could fake."""
+    setup = history.record.setup
+    return setup.held_out_share == 0 and not setup.held_out and not setup.measure.deterministic
+
+
 def probe_order(history: History) -> list[Case]:
     """One seen case of each family, in an order that no result has a part in.
 
-    Empty where a probe could show nothing: the client is deterministic, or the families too few.
+    Empty where a probe is of no use, as with a deterministic client or too few families.
     """
+    if each_round_has_a_baseline(history):
+        return []
     one_each = {history.family(case): case for case in history.runnable}
     if history.record.setup.measure.deterministic or Fraction(1, 2 ** len(one_each)) > _SHIFTED:
         return []
     return [one_each[family] for family in sorted(one_each, key=digest)]
 
 
-def probe(history: History, run: Run, cases: Sequence[Case]) -> Probe:
-    """Compare a round's probe of some cases with the baseline before it."""
+def probe(history: History, run: Run, cases: Sequence[Case], phase: Phase = "probe") -> Probe:
+    """Compare a round's probe of some cases, or its own baseline, with the baseline before it."""
     metric = history.record.setup.metric
-    then, now = baseline_before(history, run).results(BASELINE), run.results(BASELINE, "probe")
+    then, now = baseline_before(history, run).results(BASELINE), run.results(BASELINE, phase)
     ids = [case.id for case in cases if case.id in then and case.id in now]
     before = [score(then[id], metric) for id in ids]
     after = [score(now[id], metric) for id in ids]

@@ -96,6 +96,9 @@ def summarize(
         folder = optimization_folder(record.eval, record.id)
         paths = {name: store.files.path(f"{folder}/{name}") for name in FILES}
         result.reports = {name: str(path) for name, path in paths.items() if path and path.exists()}
+        if store.root and at.state == "finished" and len(result.reports) < len(FILES):
+            why = "Finish was cut short before its reports. This writes them, and spends nothing."
+            result.next = Next(step="resume", arguments={"id": record.id}, why=why)
     return result
 
 

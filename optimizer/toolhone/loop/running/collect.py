@@ -18,7 +18,8 @@ from toolhone.record.formats import now
 from toolhone.record.history import Run
 from toolhone.record.holder import Progress
 from toolhone.record.sheets import Tray
-from toolhone.record.store import Store
+from toolhone.record.store import Store, optimization_folder
+from toolhone.report import FILES
 from toolhone.scheduling.scheduler import Policy, Scheduler
 from toolhone.scheduling.work import Environment, Unit
 from toolhone.secrets import redact
@@ -199,6 +200,11 @@ async def seal(store: Store, run: Run, check: Callable[[], Awaitable[list[str]]]
 
 def keep(store: Store, run: Run, moved: list[str]) -> None:
     """Mark a run complete. `moved` are the tools whose live text was not the baseline's."""
+    if run.header.role == "confirmation" and run.header.optimization:
+        # It may change the verdict, and a kill just now must not leave a report of the old one.
+        folder = optimization_folder(run.header.eval, run.header.optimization)
+        for name in FILES:
+            store.files.remove(f"{folder}/{name}")
     run.header.status = "complete"
     run.header.moved = sorted({*run.header.moved, *moved})
     store.save_run(run.header)

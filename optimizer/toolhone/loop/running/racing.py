@@ -18,10 +18,11 @@ _LOOKS_WORSE = Fraction(1, 8)
 def round_size(history: History, candidates: int) -> tuple[int, int]:
     """The fewest and the most trials that a round plans, probes and rechecks aside."""
     full = len(history.runnable) * history.record.setup.measure.trials
+    baseline = full if shift.each_round_has_a_baseline(history) else 0
     if not _races(history, candidates, _incumbents(history)):
-        return full * candidates, full * candidates
+        return baseline + full * candidates, baseline + full * candidates
     screen = len(failing(history)) * candidates
-    return screen + full, screen + full * candidates
+    return baseline + screen + full, baseline + screen + full * candidates
 
 
 def probe_size(history: History) -> int:
@@ -88,7 +89,8 @@ class _Race:
 
     def _opening(self, run: Run) -> list[Job]:
         """What runs whatever the results: the screen or every candidate, and a baseline begun."""
-        due = self._in_full(BASELINE) if run.results(BASELINE) else []
+        with_baseline = run.results(BASELINE) or shift.each_round_has_a_baseline(self._history)
+        due = self._in_full(BASELINE) if with_baseline else []
         for candidate in self._candidates:
             if self._racing:
                 due += jobs(ids(self._screened), [candidate.id], 1, "screen")
