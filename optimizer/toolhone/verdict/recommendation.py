@@ -131,7 +131,7 @@ def _tested(history: History, verdict: Verdict, looks: Looks, seen: Comparison) 
             f"p must be at most {float(ALPHA / tried):.2g}."
         )
         return verdict.saying("inconclusive", why, advice.to_settle(history, looks))
-    if looks.proved:
+    if looks.proved and held.p <= ALPHA:  # a later look may have undone it
         shown = f"{held.goal.proved} {figures(held)} that were held out"
         return _applied(history, verdict, f"The winner passes the guard, and {shown}.")
     shown = f"{overall.goal.proved} {figures(overall)}"
@@ -156,7 +156,8 @@ def _applied(history: History, verdict: Verdict, why: str) -> Verdict:
 def _unproved(history: History, verdict: Verdict, looks: Looks, seen: Comparison) -> Verdict:
     held, settle = looks.measured, advice.to_settle(history, looks)
     shows = f"The winner shows {figures(seen)} that were seen, and {figures(held)} held out."
-    if not shows_half(held, seen) and held.p > ALPHA:
+    only_lacks_blindness = (looks.basis == "reused" or not looks.blind) and held.p <= ALPHA
+    if not shows_half(held, seen) and not only_lacks_blindness:
         if history.record.setup.goal == "tokens":
             return verdict.saying("inconclusive", f"{shows} That is too near the margin.", settle)
         why = f"{shows} Most of the gain does not carry over to new requests."
