@@ -57,7 +57,7 @@ class World:
         self.setting, self.random = setting, random.Random(f"{setting} {seed}")
         before = self.random.choices(CHANCES, SHARES, k=setting.cases)
         self.chances = {OLD: before, NEW: [self._changed(chance) for chance in before]}
-        self.lazy_one_is_due = False
+        self.lazy_one_is_due, self.lean = False, LEAN
 
     def _changed(self, chance: float) -> float:
         if chance == CHANCES[2] and self.random.random() < self.setting.fixes:
@@ -76,11 +76,11 @@ class World:
         return Source.trusted(document | {"optimize": optimize})
 
     def answer(self, sheet: dict) -> list[dict]:
-        text, lean = sheet["tools"][0]["description"], self.random.gauss(0, LEAN)
+        text, lean = sheet["tools"][0]["description"], self.random.gauss(0, self.lean)
         if self.lazy_one_is_due and text == OLD:
             self.lazy_one_is_due = False
             return [{"n": request["n"], "calls": []} for request in sheet["requests"]]
-        mean = fmean(self.chances[OLD])
+        mean = min(fmean(self.chances[OLD]), CHANCES[0])
         # It turns some misses into hits, or some hits into misses, to move its score by `lean`.
         up, down = max(lean, 0) / (1 - mean), max(-lean, 0) / mean
         answers = []

@@ -113,8 +113,8 @@ def inspect(eval: str, variant: str | None, save: Path | None, root: Path, as_js
     from toolhone.loop.running.workspace import Workspace
 
     loaded = Workspace.at(root).load(Source.trusted(eval, variant))
-    catalog = step(root, lambda _: read_catalog(loaded))
     counter = open_counter(loaded.spec.tokenizer, loaded.folder)
+    catalog = step(root, lambda _: read_catalog(loaded))
     if save:
         snapshot: dict[str, Any] = {"tools": [tool.served for tool in catalog.tools]}
         if catalog.instructions:
