@@ -1,10 +1,11 @@
-"""The `codex` client: `codex exec`, with its shell and edit tools taken away."""
+"""The `codex` client: `codex exec`, with no shell or edit tool and none of the user's setup."""
 
 import json
 from dataclasses import dataclass
 from pathlib import Path
 
 from toolhone.clients.agents.agent import Session, event_of
+from toolhone.clients.agents.codex_home import home_without_instructions, skills_off
 from toolhone.clients.agents.processes import Launch, Processes
 from toolhone.errors import InfrastructureError, InputError, PermanentError, listed
 from toolhone.inputs.spec import AgentClient
@@ -19,7 +20,9 @@ _FLAGS = (
     *("-c", 'approval_policy="never"'),
     *("-c", 'web_search="disabled"'),
     *("-c", "check_for_update_on_startup=false"),
+    *("-c", "project_doc_max_bytes=0"),  # the temporary folder may be inside a repository
 )
+_NO_QUESTIONS = "tools.experimental_request_user_input.enabled=false"
 _FEATURES_OFF = (
     *("shell_tool", "unified_exec", "shell_snapshot", "js_repl", "view_image", "hooks"),
     *("browser_use", "computer_use", "image_generation", "multi_agent", "goals", "memories"),
@@ -41,6 +44,7 @@ class Codex:
     arguments: list[str]
     extra: list[str]
     facts: dict[str, str]
+    env: dict[str, str]
     name: str = "Codex"
 
     @classmethod
@@ -59,11 +63,12 @@ class Codex:
         search = {"supports_search_tool": False} if options.tool_search is False else {}
         path = processes.scratch / "models.json"
         path.write_text(json.dumps({"models": [m | _MODEL_TOOLS_OFF | search for m in models]}))
-        arguments = [program, *_FLAGS, "--model", model]
+        arguments = [program, *_FLAGS, *skills_off(processes.env), "--model", model]
         arguments += ["-c", f"model_catalog_json={json.dumps(str(path), ensure_ascii=False)}"]
         # Codex refuses the name of a feature that its version lacks.
         arguments += [f"--disable={name}" for name in _FEATURES_OFF if name in features]
-        return cls(arguments, options.args, facts)
+        env = home_without_instructions(processes.env, processes.scratch / "codex-home")
+        return cls(arguments, options.args, facts, env)
 
     def session(self, exchange: Exchange) -> Session:
         """Begin one trial."""
@@ -112,8 +117,10 @@ class _Session(Session):
             f'mcp_servers.{NAME}={{url="{url}", required=true, '
             'default_tools_approval_mode="approve", supports_parallel_tool_calls=true}'
         )
-        arguments = [*self._codex.arguments, "-c", server, *self._codex.extra, "-"]
-        return Launch(arguments, stdin=self.exchange.input)
+        # An answerer is to have no tools, and even an empty server brings some for its resources.
+        setting = server if self.exchange.catalog.tools else _NO_QUESTIONS
+        arguments = [*self._codex.arguments, "-c", setting, *self._codex.extra, "-"]
+        return Launch(arguments, self.exchange.input, self._codex.env)
 
     def read(self, line: str) -> None:
         event = event_of(line)

@@ -116,7 +116,7 @@ class Processes:
 
     def __init__(self, scratch: Path, env: Mapping[str, str], to_reaper: IO[bytes]) -> None:
         self.scratch = scratch
-        self._env = env
+        self.env = env
         self._to_reaper = to_reaper
 
     def find(self, program: str, folder: Path, key: str) -> str:
@@ -124,7 +124,7 @@ class Processes:
 
         A bare name is looked for on PATH first. Anything else starts from `folder`.
         """
-        on_path = os.sep not in program and shutil.which(program, path=self._env.get("PATH"))
+        on_path = os.sep not in program and shutil.which(program, path=self.env.get("PATH"))
         found = on_path or shutil.which(folder / os.path.expanduser(program))
         if found:
             return str(Path(found).absolute())
@@ -142,7 +142,7 @@ class Processes:
     @asynccontextmanager
     async def running(self, launch: Launch, folder: Path) -> AsyncIterator[Process]:
         """Start a program, and kill its group when the block ends."""
-        process = Process(launch, folder, self._env)
+        process = Process(launch, folder, self.env)
         try:
             self._tell_reaper(process.group)
             yield process
