@@ -1,9 +1,10 @@
 """The first process in a new network namespace: serves the scripted model, and runs one job.
 
     agents_inside LOG trials EVAL       run each case once, and print the trials
+    agents_inside LOG program PATH...   run a program, and print what it printed
     agents_inside LOG ARGUMENTS...      run the command line
 
-Either way, the model's requests are written to LOG.
+The model's requests are written to LOG.
 """
 
 import fcntl
@@ -30,7 +31,13 @@ def main(log, *arguments):
     with socket.socket() as control:
         fcntl.ioctl(control, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
     with scripted_endpoint(script, MODEL_PORT) as (_, requests):
-        status = _trials(Path(arguments[1])) if arguments[0] == "trials" else _toolhone(arguments)
+        match arguments:
+            case "trials", path:
+                status = _trials(Path(path))
+            case "program", *command:
+                status = _program(command)
+            case _:
+                status = _toolhone(arguments)
     Path(log).write_text(json.dumps(requests))
     return status
 
@@ -40,6 +47,12 @@ def _trials(path):
     failure = error and f"{type(error).__name__}: {error}"
     print(json.dumps({"trials": [trial.to_json() for trial in trials], "error": failure}))
     return 0
+
+
+def _program(command):
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
+    print(json.dumps(done.stdout))
+    return done.returncode
 
 
 def _toolhone(arguments):

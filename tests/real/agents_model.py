@@ -1,7 +1,8 @@
 """A scripted model that knows nothing but what its request shows.
 
 "Help with TOPIC" makes it call the tool or skill whose description says "Covers TOPIC.", after a
-search if there is one. "Play" and a JSON list makes it play those turns.
+search if there is one. "Play" and a JSON list makes it play those turns. It answers a sheet by the
+same rule.
 """
 
 import json
@@ -14,15 +15,26 @@ def script(request):
     dialect = _claude if "messages" in request else _codex
     history = request.get("messages") or request["input"]
     said = "\n".join(_strings([item for item in history if item.get("role") == "user"]))
+    blocks = re.findall(r"^<data>\n(.*)\n</data>$", said, re.MULTILINE)
+    sheet = {key: value for block in blocks for key, value in json.loads(block).items()}
+    if sheet:
+        said = "\n".join(entry["input"] for entry in sheet["requests"])
     if play := re.search(r"Play (\[.*\])", said):
         turns = json.loads(play[1])
         taken = len({int(n) for n in re.findall(r"\[turn (\d+)\]", json.dumps(history))})
         if taken < len(turns):
             turn = turns[taken]
             return turn if isinstance(turn, int) else [_say(request, f"[turn {taken}]"), *turn]
-    elif topic := re.search(r"Help with (\w+)", said):
+    elif not sheet and (topic := re.search(r"Help with (\w+)", said)):
         return dialect(request, topic[1]) or [_say(request, DONE)]
-    return [_say(request, DONE)]
+    return [_say(request, json.dumps(list(_answers(sheet))) if sheet else DONE)]
+
+
+def _answers(sheet):
+    for request in sheet["requests"]:
+        topic = re.search(r"Help with (\w+)", request["input"])
+        name = topic and _covering(sheet["tools"], topic[1])
+        yield {"n": request["n"], "calls": [{"name": name, "arguments": {}}] if name else []}
 
 
 def _claude(request, topic):

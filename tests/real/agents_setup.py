@@ -5,6 +5,7 @@ and home, a dummy key, and a network namespace with only loopback in it.
 """
 
 import json
+import os
 import subprocess
 import sys
 
@@ -25,7 +26,7 @@ _CODEX_SETTINGS = (
 )
 _ENV = {
     "PATH": str(NODE),
-    "PYTHONPATH": str(REPOSITORY),
+    "PYTHONPATH": os.pathsep.join(str(REPOSITORY / part) for part in ("", "optimizer", "server")),
     "DUMMY_KEY": "dummy-key",
     "ANTHROPIC_API_KEY": "dummy-key",
     "ANTHROPIC_BASE_URL": _URL,

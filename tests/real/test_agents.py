@@ -38,7 +38,11 @@ def write_eval(folder, client, cases, servers=None):
 
 def optimize(folder, client, servers=None):
     """The finished result, and the model's requests in the baseline and in the round."""
-    cases = [{"input": f"Help with refunds, order {n}", "expect": ["ledger"]} for n in range(6)]
+    # Left to be guessed, these would be one family, and so one piece of evidence.
+    cases = [
+        {"input": f"Help with refunds, order {n}", "expect": ["ledger"], "family": f"order-{n}"}
+        for n in range(6)
+    ]
     cases.append({"input": "Help with rain", "expect": ["forecast"], "tags": ["regression"]})
     path = write_eval(folder, client, cases, servers)
     candidate = {"id": "refunds", "tools": {"ledger": {"description": BETTER}}}
