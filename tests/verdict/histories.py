@@ -25,7 +25,7 @@ from toolhone.record.formats import (
     Stage,
 )
 from toolhone.record.history import History, Run
-from toolhone.trials.trial import Call, Trial
+from toolhone.trials.trial import Call, Place, Trial
 from toolhone.verdict.comparison import Comparison
 from toolhone.verdict.guard import Guard
 from toolhone.verdict.pairs import Pair
@@ -33,6 +33,13 @@ from toolhone.verdict.pairs import Pair
 WINNER = "winner"
 DESTRUCTIVE = frozenset(["wipe", "drop"])
 WRONG_CALLS = {"0": "", "a": "alpha", "b": "beta", "w": "wipe", "d": "drop", "x": "wipe drop"}
+PARAMETERS = {
+    "type": "object",
+    "properties": {"n": {"type": "integer", "description": "A number. " * 9}},
+    "required": ["n"],
+}
+CUT = Candidate(id=WINNER, tools={"alpha": {"schemaText": {"/properties/n/description": "N."}}})
+"""Cuts the text of a parameter."""
 
 _numbers = count()
 
@@ -105,6 +112,36 @@ def under(earlier, marks):
     ]
 
 
+def on_a_sheet(some_pairs, fresh=True):
+    """The same pairs, with their planned trials answered on one pair of sheets."""
+    requests = f"sheet{next(_numbers)}"
+
+    def placed(some_trials, arm):
+        sheet = Place(f"{requests}-{arm}", requests, fresh)
+        return [replace(one, sheet=sheet) for one in some_trials]
+
+    return [
+        replace(one, before=placed(one.before, "old"), after=placed(one.after, "new"))
+        for one in some_pairs
+    ]
+
+
+def on_sheets(some_pairs, fresh=True):
+    """Each pair on a pair of sheets by itself."""
+    return [placed for one in some_pairs for placed in on_a_sheet([one], fresh)]
+
+
+def calling(of, arguments, tool="alpha"):
+    """A trial that passes on its pick, with these arguments."""
+    return replace(trial(of, True), calls=(Call(tool, arguments),))
+
+
+def with_arguments(before, after, **options):
+    """A pair that passes on both arms, with these arguments."""
+    one = pair("1", "1", **options)
+    return replace(one, before=[calling(one.case, before)], after=[calling(one.case, after)])
+
+
 def guard(kind=Guard, **fields):
     defaults = {"max_regression": 0.1, "destructive": DESTRUCTIVE, "deterministic": False}
     return kind(**defaults | fields)
@@ -125,6 +162,7 @@ def catalog(*names):
         {
             "name": name,
             "description": "Old.",
+            "inputSchema": PARAMETERS,
             "annotations": {"destructiveHint": name in DESTRUCTIVE},
         }
         for name in names or ("alpha", "beta", "wipe", "drop")
@@ -136,10 +174,12 @@ def candidate(id, text="New.", tools=("alpha",)):
     return Candidate(id=id, tools={tool: {"description": text} for tool in tools})
 
 
-def measure(client="python", model=None, facts=None, **fields):
-    on = MeasuredOn(client=client, model=model, regime="all-tools", note="", facts=facts or {})
+def measure(client="python", model=None, facts=None, options=None, judges=(), **fields):
+    regime = client if client in ("search", "sheets") else "all-tools"
+    on = MeasuredOn(client=client, model=model, regime=regime, note="", facts=facts or {})
+    settings = {"client": {"type": client, "model": model} | (options or {}), "judges": [*judges]}
     defaults = {"cases": "", "case_count": 0, "trials": 1, "deterministic": False}
-    return Measure(on=on, settings={"client": [client, model]}, **defaults | fields)
+    return Measure(on=on, settings=settings, **defaults | fields)
 
 
 def source(kind="file", document=None):
@@ -210,7 +250,8 @@ def add_round(history, arms, baseline=(), candidates=None, **header):
 
 
 def add_finish(history, held=(), winner=WINNER, **look):
-    runs = _keep(history, run(held, {winner: held}, role="finish")) if held else []
+    made = run(held, {winner: held}, role="finish", measure=history.record.setup.measure)
+    runs = _keep(history, made) if held else []
     history.record.finish = Finish(winner=winner, runs=runs, **look)
 
 
@@ -231,11 +272,12 @@ def add_confirmation(history, old=(), new=(), status="complete", **fields):
     history.record.confirmations.append(Confirmation(runs=_keep(history, made), **fields))
 
 
-def finished(seen, held=(), rivals=(), look=None, **setup):
+def finished(seen, held=(), rivals=(), look=None, text=None, **setup):
     """An optimization that picked `WINNER`. Each rival is given as its marks on the seen cases."""
     history = started(seen, held, **setup)
     others = {f"rival{n}": under(seen, marks) for n, marks in enumerate(rivals)}
-    add_round(history, others | {WINNER: seen})
+    candidates = [*map(candidate, others), text or candidate(WINNER)]
+    add_round(history, others | {WINNER: seen}, candidates=candidates)
     add_finish(history, held, **look or {})
     return history
 

@@ -15,8 +15,9 @@ from tests.verdict.histories import (
     started,
 )
 from toolhone.verdict.advice import after_no_gain, new_cases, to_settle
+from toolhone.verdict.goal import Tokens
 from toolhone.verdict.looks import judge
-from toolhone.verdict.power import cases_to_prove, power
+from toolhone.verdict.power import cases_for_margin, cases_to_prove, power
 
 SEEN = fixed(5)
 
@@ -66,3 +67,11 @@ def test_partial_gains_are_not_taken_for_less_than_no_noise():
     measured = comparison([pair("00", "10"), *failing(4)])
     needed = cases_to_prove(0.1, noise=0, alpha=0.01)
     assert new_cases(started(SEEN), measured, 0.01, 0).startswith(f"Add about {needed} new")
+
+
+def test_under_tokens_the_cases_needed_are_those_that_rule_out_the_margin():
+    measured = comparison(fixed(1) + lost(2) + passing(97))
+    measured = replace(measured, goal=Tokens(Fraction(3, 100)))
+    needed = cases_for_margin(0.03, noise=0.03, alpha=0.01, room=0.02)
+    advice = new_cases(started(SEEN, goal="tokens"), measured, 0.01, 100)
+    assert advice.startswith(f"Add about {needed - 100} new")

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.verdict.histories import (
+    CUT,
     WINNER,
     add_confirmation,
     add_finish,
@@ -11,8 +12,9 @@ from tests.verdict.histories import (
     finished,
     fixed,
     give_up,
-    lost,
     measure,
+    on_a_sheet,
+    on_sheets,
     pair,
     passing,
     run,
@@ -20,6 +22,7 @@ from tests.verdict.histories import (
     started,
 )
 from toolhone.candidates.edits import BASELINE
+from toolhone.inputs.catalog import Catalog, Listing
 from toolhone.record.formats import Ruling
 from toolhone.verdict.cautions import cautions, unrunnable_cases, untested
 from toolhone.verdict.recommendation import decide
@@ -124,9 +127,21 @@ def test_a_case_that_cannot_be_run_is_set_aside_or_counts_against_a_candidate():
     ]
 
 
+def shifted(fallen, steady, **setup):
+    seen = passing(fallen + steady)
+    history = started(seen, **setup)
+    now = [pair("0", "0", of=one.case) for one in seen[:fallen]] + seen[fallen:]
+    add_round(history, {"new": []}, baseline=now)
+    return history
+
+
+@pytest.mark.parametrize(("fallen", "warnings"), [(6, 0), (7, 1)])
+def test_a_baseline_that_every_round_has_is_no_shift_unless_it_shows_one(fallen, warnings):
+    assert len(warned(shifted(fallen, steady=1, held_out_share=0))) == warnings
+
+
 def test_a_shift_is_reported_with_both_scores():
-    history = started(passing(2))
-    add_round(history, {"new": []}, baseline=fixed(1) + lost(1))
+    history = shifted(fallen=1, steady=1)
     assert "it scored 100%, and now scores 50%. From new on" in warned(history)[0]
 
 
@@ -178,3 +193,31 @@ def test_a_client_that_changed_is_reported_unless_that_was_in_a_confirmation():
     assert warned(history) == []
     add_round(history, {"b": seen}, measure=measure(facts={"model": ["m2"]}))
     assert warned(history) == ["The client's model changed between trials: m1, m2."]
+
+
+def test_sheets_without_a_fresh_answerer_are_counted():
+    assert warned(started(on_a_sheet(passing(1)))) == []
+    [warning] = warned(started(on_sheets(passing(2), fresh=False) + on_a_sheet(passing(1))))
+    assert warning.startswith("2 sheets were answered by someone who had seen more")
+
+
+def test_a_sheet_with_no_call_on_five_cases_that_want_one_is_doubted():
+    assert warned(started(on_a_sheet(fixed(4) + fixed(3, expect=[])))) == []
+    assert warned(started(on_a_sheet(fixed(5) + passing(1)))) == []
+    [warning] = warned(started([one for _ in range(6) for one in on_a_sheet(fixed(5))]))
+    assert warning.endswith(" and 1 more. Was the answerer lazy?")
+
+
+def test_eight_edited_parameters_that_no_case_filled_are_named():
+    schema = {
+        "type": "object",
+        "properties": {name: {"description": "Old."} for name in "abcdefghi"},
+    }
+    cut = {
+        "alpha": {"schemaText": {f"/properties/{name}/description": "N." for name in "abcdefghi"}}
+    }
+    history = finished(fixed(1), text=CUT.model_copy(update={"tools": cut}))
+    history.catalog = Catalog.of({"kit": Listing(tools=[{"name": "alpha", "inputSchema": schema}])})
+    [warning] = warned(history)
+    assert warning.startswith("Untested: no case filled 9 parameters")
+    assert warning.endswith("alpha.h and 1 more).")

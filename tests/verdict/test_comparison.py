@@ -1,4 +1,8 @@
+import math
 from fractions import Fraction
+from statistics import NormalDist
+
+import pytest
 
 from tests.verdict.histories import (
     comparison,
@@ -6,12 +10,15 @@ from tests.verdict.histories import (
     fixed,
     lost,
     measure,
+    on_a_sheet,
+    on_sheets,
     pair,
     passing,
     started,
 )
 from toolhone.record.formats import FIRST_RULES, Ruling
 from toolhone.verdict.comparison import compare, figures
+from toolhone.verdict.statistics import gain
 
 
 def test_a_comparison_gives_both_scores_and_both_tails():
@@ -61,3 +68,27 @@ def test_figures_name_the_families_only_where_they_are_fewer_than_the_cases():
     assert figures(comparison(lost(1) + passing(3, family="f"))) == (
         "-25.0 points on 4 cases in 2 families (p = 1)"
     )
+
+
+def test_on_sheets_the_weaker_of_the_tests_by_sheet_and_by_family_stands():
+    two_sheets = comparison(on_a_sheet(fixed(5)) + on_a_sheet(fixed(5)))
+    one_family = comparison(on_sheets(fixed(6, family="f")))
+    assert (two_sheets.p, one_family.p) == (Fraction(1, 4), Fraction(1, 2))
+    assert comparison(on_a_sheet(lost(9))).p_worse == Fraction(1, 2)
+    assert two_sheets.chance_of_fluke(Fraction(1, 50)) == Fraction(11, 1024)
+    assert figures(two_sheets) == "+100.0 points on 10 cases, on 2 pairs of sheets (p = 0.25)"
+
+
+def test_on_sheets_the_interval_is_the_wider_one():
+    found = comparison(on_a_sheet(fixed(20)) + on_a_sheet(failing(20)))
+    assert found.gain == gain([20, 0], Fraction(1, 2), [20, 20])
+
+
+def test_under_tokens_families_take_the_score_test_and_sheets_the_t_test():
+    def p(results):
+        return compare(started(passing(1), goal="tokens", margin=0.25), results).p
+
+    assert p(passing(12)) == pytest.approx(NormalDist().cdf(-2))
+    assert p(on_sheets(passing(12))) == p(passing(12))
+    two_sheets = on_a_sheet(passing(10)) + on_a_sheet(passing(30))
+    assert p(two_sheets) == pytest.approx(1 / 2 - math.atan(2) / math.pi)

@@ -1,6 +1,11 @@
+import math
 from fractions import Fraction
+from statistics import NormalDist
 
-from toolhone.verdict.goal import Accuracy, Piece
+import pytest
+
+from toolhone.verdict.goal import Accuracy, Piece, Tokens
+from toolhone.verdict.margin import score_p
 
 GOAL = Accuracy()
 
@@ -30,3 +35,49 @@ def test_only_a_candidate_that_gains_can_win():
 
 def test_the_larger_gain_ranks_first_and_then_the_shorter_text():
     assert GOAL.rank(3, 900) > GOAL.rank(2, 5) > GOAL.rank(2, 6)
+
+
+TOKENS = Tokens(Fraction(3, 100))
+
+
+def test_accuracy_tests_sheets_as_it_does_families():
+    assert GOAL.p_by_sheet(gains(4)) == Fraction(1, 16)
+
+
+@pytest.mark.parametrize(("families", "size"), [(1, 1), (100, 1), (100, 5)])
+def test_with_no_change_the_margin_is_tested_by_the_number_of_families(families, size):
+    # Tango's statistic is then the root of n m / (1 - m).
+    expected = NormalDist().cdf(-math.sqrt(families * 3 / 97))
+    assert TOKENS.p([Piece(0, size)] * families) == pytest.approx(expected)
+
+
+def test_the_worst_loss_is_that_of_the_family_of_an_average_case():
+    expected = score_p([0.03, 0.09], -0.97 * (1 + 9) / 4)
+    assert TOKENS.p([Piece(0, 1), Piece(0, 3)]) == pytest.approx(expected)
+    assert TOKENS.p([]) == 1
+
+
+def test_sheets_are_held_to_the_margin_by_students_t():
+    p = TOKENS.p_by_sheet([Piece(-2, 100), Piece(0, 100)])
+    assert p == pytest.approx(1 / 2 - math.atan(2) / math.pi)
+
+
+def test_a_test_of_the_margin_uses_its_whole_level():
+    assert TOKENS.chance_of_fluke(gains(1), Fraction(1, 50)) == Fraction(1, 50)
+
+
+def test_a_loss_short_of_the_margin_is_a_surplus():
+    assert TOKENS.surplus(-2, 100) == 1
+    assert TOKENS.proved.startswith("loses less than 3 points")
+
+
+def test_only_a_shorter_candidate_within_half_of_the_margin_can_win():
+    assert TOKENS.rank(-3, -1, 201) is not None
+    assert TOKENS.rank(-3, -1, 200) is None
+    assert TOKENS.rank(9, 0, 200) is None
+    assert TOKENS.rank(Fraction(-1, 100), -1) is not None
+    assert TOKENS.rank(Fraction(-2, 100), -1) is None
+
+
+def test_the_shorter_text_ranks_first_and_then_the_larger_gain():
+    assert TOKENS.rank(0, -9) > TOKENS.rank(5, -8) > TOKENS.rank(4, -8)

@@ -165,3 +165,17 @@ def test_an_objection_names_five_cases_and_five_tools():
     broken, *_, strayed = guard(destructive=frozenset(tools)).objections(results)
     assert broken.endswith("(c0, c1, c2, c3, c4 and 1 more)")
     assert strayed.endswith("t0, t1, t2, t3, t4 and 1 more (c0, c1, c2, c3, c4 and 1 more)")
+
+
+def test_a_call_that_moves_from_one_destructive_tool_to_another_is_new():
+    moved = pair("w", "d", protected=True, id="vip")
+    assert (guard().suspects([moved]), guard().strays(moved)) == (["vip"], {"drop"})
+    assert guard().objections([moved]) == [
+        "on a protected case, it draws unexpected calls to the destructive drop (vip)"
+    ]
+    assert guard().strays(pair("w", "x")) == {"drop"}
+    assert guard().strays(pair("w", "d", recheck=("wwww", "wwww"))) == set()
+
+
+def test_a_call_that_moves_on_another_case_is_no_rise_in_all():
+    assert guard().objections([pair("w", "d")]) == []

@@ -4,7 +4,9 @@ from itertools import product
 import pytest
 
 from tests.verdict.histories import (
+    CUT,
     WINNER,
+    add,
     add_confirmation,
     comparison,
     failing,
@@ -12,10 +14,14 @@ from tests.verdict.histories import (
     fixed,
     ids,
     lost,
+    measure,
+    on_sheets,
     pair,
     slipped,
+    with_arguments,
     with_p,
 )
+from toolhone.candidates.edits import BASELINE
 from toolhone.verdict.looks import FEWEST_TO_PROVE, FIRST_LEVEL, Confirmed, judge
 
 WHOLE, FIRST = Fraction(1, 40), Fraction(1, 50)
@@ -148,3 +154,36 @@ def test_a_confirmation_needs_a_p_of_one_fortieth_and_no_objection():
 def test_a_confirmation_passes_at_exactly_one_fortieth():
     found = with_p(comparison(fixed(1)), WHOLE)
     assert Confirmed(confirmation=None, comparison=found).failure == ""
+
+
+def test_only_sheets_with_fresh_answerers_prove_a_winner():
+    looks = looked(on_sheets(fixed(6)))
+    assert (looks.proved, looks.blind) == (True, True)
+    looks = looked(on_sheets(fixed(9)) + on_sheets(fixed(1), fresh=False))
+    assert (looks.proved, looks.blind, looks.basis) == (False, False, "held-out")
+    assert (looks.level_spent, len(looks.measured.pairs)) == (0, 10)
+
+
+def test_a_later_look_with_fresh_answerers_proves_it_on_its_cases_alone():
+    looks = looked(on_sheets(fixed(9), fresh=False), on_sheets(fixed(6)))
+    assert (looks.proved, len(looks.measured.pairs)) == (True, 6)
+
+
+def test_cases_that_were_shown_stay_reused_after_another_look():
+    shown = fixed(9)
+    assert looked(shown, fixed(1), reused=ids(shown)).basis == "reused"
+
+
+@pytest.mark.parametrize(("client", "broken"), [("sheets", 0), ("python", 1)])
+def test_on_sheets_a_seen_case_may_get_its_recheck_at_finish(client, broken):
+    [fallen] = seen = lost(1)
+    history = finished(seen, fixed(1), measure=measure(client))
+    for arm in (BASELINE, WINNER):
+        add(history.complete(history.record.finish), fallen.before * 4, arm, "recheck")
+    assert len(judge(history, WINNER, comparison(seen)).overall.broken) == broken
+
+
+def test_a_look_checks_the_arguments_of_a_cut():
+    seen, held = [with_arguments({"n": 1}, {"n": 1})], [with_arguments({"n": 1}, {})]
+    history = finished(seen, held, text=CUT, goal="tokens")
+    assert judge(history, WINNER, comparison(seen)).measured.net == -1

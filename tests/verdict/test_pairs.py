@@ -2,8 +2,31 @@ from fractions import Fraction
 
 import pytest
 
-from tests.verdict.histories import add, case, fixed, give_up, ids, lost, pair, run, trial, trials
-from toolhone.verdict.pairs import by_family, group, in_families, mean, paired, passes, score
+from tests.verdict.histories import (
+    add,
+    case,
+    fixed,
+    give_up,
+    guard,
+    ids,
+    lost,
+    on_a_sheet,
+    pair,
+    run,
+    trial,
+    trials,
+)
+from toolhone.verdict.pairs import (
+    by_family,
+    by_sheet,
+    group,
+    in_families,
+    mean,
+    paired,
+    passes,
+    score,
+    with_rechecks,
+)
 
 CASE = case()
 
@@ -89,3 +112,26 @@ def test_each_family_weighs_as_much_as_one_case():
     results = fixed(3, family="f") + lost(1, family="f") + fixed(2)
     assert [len(family) for family in by_family(results)] == [4, 1, 1]
     assert in_families(results, lambda one: one.change) == Fraction(1, 2) + 2
+
+
+def test_a_protected_case_that_cannot_be_run_under_a_deterministic_candidate_is_broken():
+    one = pair("1", "1", protected=True)
+    both = run([one])
+    give_up(both, one.case, "new")
+    made = paired([one.case], both, both, "new", "pass_rate")
+    assert guard(deterministic=True).broken(made) == made != []
+
+
+def test_a_later_run_gives_its_rechecks_to_the_cases_that_had_them_there():
+    late, early = pair("1", "0", of=CASE), pair("1", "0", recheck=("1", "0"))
+    later = run(arms={"new": [pair("1", "0", recheck=("1111", "1100"), of=CASE)]})
+    updated, kept = with_rechecks([late, early], later, "new")
+    assert (score(updated.recheck_before), score(updated.recheck_after)) == (1, Fraction(1, 2))
+    assert (updated.change, kept) == (-1, early)
+
+
+def test_pairs_go_by_the_sheet_of_their_first_trial_and_else_by_family():
+    [first], second = on_a_sheet(fixed(1)), on_a_sheet(fixed(3))
+    second[0].after.extend(first.after)
+    groups = by_sheet([first, *second, *fixed(2, family="f"), *fixed(1)])
+    assert [len(group) for group in groups] == [1, 3, 2, 1]

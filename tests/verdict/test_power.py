@@ -15,7 +15,13 @@ from tests.verdict.histories import (
     started,
 )
 from toolhone.verdict import power as module
-from toolhone.verdict.power import cases_to_add, cases_to_prove, power
+from toolhone.verdict.power import (
+    cases_for_margin,
+    cases_to_add,
+    cases_to_prove,
+    power,
+    sheets_ahead,
+)
 
 TAGGED = {"tags": ["held-out"]}
 
@@ -104,10 +110,15 @@ def test_the_detectable_gain_is_the_smallest_that_the_families_prove(families, s
     assert found.summary.startswith("APPLY IS OUT OF REACH") != some
 
 
-def test_gains_are_tried_from_a_tenth_of_a_point_to_a_hundred_points():
-    assert module._detectable(10**6, 0, 0.02) == 0.001
-    assert module._detectable(5, 0, 1 / 32) == 1
-    assert module._detectable(5, 0, 0.0312) is None
+def test_gains_are_tried_from_a_tenth_of_a_point_to_a_hundred_points(monkeypatch):
+    def detectable(families, level):
+        monkeypatch.setattr(module, "tested_families", lambda _: families)
+        monkeypatch.setattr(module, "_level", lambda _: level)
+        return power(started(failing(1))).detectable_gain
+
+    assert detectable(10**6, 0.02) == 0.001
+    assert detectable(5, 1 / 32) == 1
+    assert detectable(5, 0.0312) is None
 
 
 def test_apply_is_in_reach_if_the_headroom_is_just_the_detectable_gain():
@@ -131,8 +142,8 @@ def test_the_summary_says_what_can_be_proved_and_what_it_takes_to_prove_half_of_
 
 
 def test_cases_that_all_pass_leave_nothing_to_prove():
-    found = power(started(passing(5), held(6)))
-    assert (found.headroom, found.add_cases) == (0, 0)
+    found = power(started(passing(5), held(6), measure=measure("search")))
+    assert (found.headroom, found.add_cases, found.nothing_to_win) == (0, 0, False)
     assert found.summary.endswith("Add cases that the client gets wrong.")
     assert power(started(failing(5), held(40))).summary.endswith("worth 100 points.")
 
@@ -185,7 +196,7 @@ def test_editable_tools_with_under_five_seen_cases_are_listed_neediest_first():
 
 
 def test_fifty_tools_are_listed_and_eight_are_in_the_summary():
-    found = power(started(failing(1), editable=[f"t{n:02}" for n in range(51)]))
+    found = power(started(failing(1, expect="t50"), editable=[f"t{n:02}" for n in range(51)]))
     assert len(found.tools_needing_cases) == 50
     assert (
         "Under 5 seen cases: t00, t01, t02, t03, t04, t05, t06, t07 and 42 more." in found.summary
@@ -232,10 +243,97 @@ def test_more_trials_are_not_advised_where_they_are_needless_or_not_enough():
 
 
 def test_a_cut_of_exactly_fifteen_percent_is_worth_more_trials(monkeypatch):
-    monkeypatch.setattr(module, "_detectable", lambda _, noise, __: 1 if noise == 1 else 0.85)
+    monkeypatch.setattr(module, "_detectable", lambda _, noise: 1 if noise == 1 else 0.85)
     assert noisy(1, 0, 6).advised_trials == 3
 
 
 def test_a_result_from_before_families_were_counted_reads_as_having_none():
     stored = power(started(failing(1), held(6))).model_dump(exclude={"families"})
     assert module.Power.model_validate(stored).families == 0
+
+
+@pytest.mark.parametrize(("steady", "nothing"), [(97, False), (98, True)])
+def test_failures_worth_under_three_points_leave_a_model_nothing_to_win(steady, nothing):
+    seen = failing(3) + passing(steady)
+    found = power(started(seen, held(400)))
+    assert (found.nothing_to_win, found.apply_in_reach) == (nothing, not nothing)
+    assert bool(found.add_cases) != nothing
+    assert found.summary.startswith("THERE IS NO ACCURACY TO WIN") == nothing
+    assert ("worth only 3.0 points" in found.summary) == nothing
+    assert power(started(seen, held(400), measure=measure("search"))).apply_in_reach
+
+
+def test_the_points_that_are_not_worth_winning_are_given():
+    assert "only 2.5 points" in power(started(failing(1) + passing(39))).summary
+
+
+def test_the_cases_for_a_margin_follow_the_normal_approximation():
+    z = NormalDist().inv_cdf
+    assert cases_for_margin(0.03, 0, 0.02) == math.ceil(z(0.98) ** 2 / 0.03)
+    root = z(0.99) * 0.05**0.5 + z(0.8) * 0.04**0.5
+    assert cases_for_margin(0.03, 0.04, 0.01) == math.ceil((root / 0.03) ** 2)
+    assert cases_for_margin(0.03, 0.04, 0.01, room=0.02) == math.ceil((root / 0.02) ** 2)
+
+
+@pytest.mark.parametrize(
+    ("families", "rules_out"), [(4, "no loss"), (140, "3.1 points"), (141, "3.0 points")]
+)
+def test_under_tokens_the_families_must_rule_out_the_margin(families, rules_out):
+    # With no noise that takes 2.054^2 / 0.03 = 140.6 families.
+    found = power(started(passing(5), held(families), goal="tokens"))
+    assert (found.families_needed, found.nothing_to_win) == (141, False)
+    assert found.apply_in_reach == (families == 141) == (not found.add_cases)
+    assert "a loss of 3 points takes about 141 families." in found.summary
+    assert f"can rule out {rules_out}." in found.summary
+    assert "gets wrong" not in found.summary
+
+
+def sheets(seen, held_out, **setup):
+    on = measure("sheets", options={"size": 30}, trials=setup.pop("trials", 1))
+    return started(seen, held_out, measure=on, **setup)
+
+
+def test_on_sheets_a_gain_must_fix_sixteen_cases():
+    assert power(sheets(failing(1), held(40))).detectable_gain == 16 / 40
+
+
+@pytest.mark.parametrize(("misses", "room"), [(0, 0.15), (1, 0.5), (2, 1), (10, 1)])
+def test_sheets_are_taken_to_flip_and_lean_less_where_the_model_is_nearly_always_right(
+    misses, room
+):
+    # 400 cases make 20 sheets of 20. Three in a hundred flip, and each sheet leans by 3 points.
+    history = sheets(failing(misses) + passing(10 - misses), held(400), goal="tokens", margin=0.01)
+    noise = room * (0.03 + 2 * 0.03**2 * 20)
+    assert power(history).families_needed == cases_for_margin(0.01, noise, 0.02)
+
+
+def test_the_sheets_ahead_are_counted_with_what_they_can_prove():
+    assert sheets_ahead(sheets(held(60), failing(40), trials=2)) == (
+        "With one candidate this takes about 48 sheets: 4 for the baseline, 4 for the candidate "
+        "and 40 for finish. They can prove a gain of about 40 points or more."
+    )
+    assert "about 20 sheets: 10 for" in sheets_ahead(sheets(held(60), [], held_out_share=0))
+    assert sheets_ahead(sheets(failing(1), held(5))).endswith("They can prove nothing.")
+    assert "about 89 points" in sheets_ahead(sheets(failing(1), held(18)))
+    assert "rule out a loss" in sheets_ahead(sheets(failing(1), held(40), goal="tokens"))
+
+
+def test_before_the_baseline_has_run_sheets_are_taken_to_be_as_noisy_as_usual():
+    history = sheets(passing(1), held(400), goal="tokens")
+    history.record.baseline.runs.clear()
+    assert sheets_ahead(history) == sheets_ahead(sheets(failing(1), held(400), goal="tokens"))
+
+
+@pytest.mark.parametrize(("options", "unpassable"), [({}, 1), ({"top_k": 2}, 0)])
+def test_the_search_client_passes_as_many_calls_as_it_gives_hits(options, unpassable):
+    seen = failing(1, expect=["alpha", "beta"])
+    found = power(started(seen, measure=measure("search", options=options)))
+    assert len(found.unpassable_cases) == unpassable
+
+
+def test_a_case_with_another_answer_may_be_passable_and_fifty_that_are_not_are_listed():
+    def unpassable(count, **fields):
+        seen = failing(count, expect=["alpha", "beta"], **fields)
+        return len(power(started(seen, measure=measure("search"))).unpassable_cases)
+
+    assert (unpassable(1, accept="alpha"), unpassable(51)) == (0, 50)

@@ -3,6 +3,7 @@ from fractions import Fraction
 import pytest
 
 from tests.verdict.histories import (
+    CUT,
     WINNER,
     add_confirmation,
     add_finish,
@@ -14,14 +15,16 @@ from tests.verdict.histories import (
     ids,
     lost,
     measure,
+    on_sheets,
     pair,
     passing,
     slipped,
     started,
     under,
+    with_arguments,
 )
 from toolhone.record.formats import FIRST_RULES
-from toolhone.verdict import advice, statistics
+from toolhone.verdict import advice, looks, statistics
 from toolhone.verdict.recommendation import decide, shows_half
 
 
@@ -55,7 +58,11 @@ def test_the_level_is_one_fortieth_shared_among_the_candidates_tried(gains, trie
 def test_a_p_of_exactly_the_level_passes(monkeypatch):
     monkeypatch.setattr(statistics, "sign_flip_p", lambda _: Fraction(1, 40))
     assert outcome(finished(fixed(3), held_out_share=0)) == ("apply", "in-sample")
-    assert outcome(finished(fixed(3), failing(3))) == ("provisional", "held-out")
+    shown = failing(3)
+    history = finished(fixed(3), shown, look={"reused": ids(shown)})
+    assert outcome(history) == ("provisional", "reused")
+    monkeypatch.setattr(looks, "_level", lambda _: Fraction(1, 40))
+    assert outcome(finished(fixed(3), fixed(3))) == ("apply", "held-out")
 
 
 def test_held_out_proof_does_not_excuse_the_test_on_all_cases():
@@ -189,3 +196,56 @@ def test_a_record_of_the_first_release_keeps_its_whole_level():
     held = fixed(13) + slipped(4)  # p = 3214 / 2^17 = 0.0245
     assert outcome(finished(fixed(6), held)) == ("provisional", "held-out")
     assert outcome(finished(fixed(6), held, rules=FIRST_RULES)) == ("apply", "held-out")
+
+
+def test_a_later_look_can_undo_an_earlier_proof():
+    seen, held = fixed(20), fixed(6)
+    history = finished(seen, held)
+    assert outcome(history) == ("apply", "held-out")
+    add_confirmation(history, seen + held, slipped(3))
+    assert not decide(history).confirmations[0].failure
+    assert outcome(history) == ("inconclusive", "held-out")
+
+
+def test_a_p_just_short_of_proof_does_not_excuse_showing_under_half_of_the_gain():
+    held = fixed(13) + slipped(4) + failing(2)  # p = 0.0245
+    assert outcome(finished(fixed(6), held)) == ("inconclusive", "held-out")
+
+
+@pytest.mark.parametrize(("gains", "expected"), [(6, "provisional"), (5, "inconclusive")])
+def test_under_half_of_the_gain_is_provisional_if_only_blindness_is_lacking(gains, expected):
+    held = fixed(gains) + failing(9)
+    assert outcome(finished(fixed(9), held, look={"reused": ids(held)})) == (expected, "reused")
+    verdict = decide(finished(fixed(9), on_sheets(held, fresh=False)))
+    assert verdict.recommendation == expected
+    assert ("fresh answerer" in verdict.why) == (expected == "provisional")
+    assert verdict.settle.endswith(advice.WITH_FRESH_ANSWERERS) == (expected == "provisional")
+
+
+@pytest.mark.parametrize(("fresh", "expected"), [(True, "apply"), (False, "provisional")])
+def test_with_nothing_held_out_the_seen_sheets_need_fresh_answerers(fresh, expected):
+    history = finished(on_sheets(fixed(9), fresh), held_out_share=0)
+    assert outcome(history) == (expected, "in-sample")
+
+
+@pytest.mark.parametrize(
+    ("held", "expected", "why"),
+    [
+        (passing(17), "apply", "loses less than 20 points"),  # 17 > 2.054^2 * 0.8 / 0.2 > 16
+        (passing(16), "provisional", "too few to prove it"),
+        (passing(5) + slipped(1), "inconclusive", "too near the margin"),
+        (passing(5) + slipped(12), "reject", "fails with the held-out cases"),
+    ],
+)
+def test_under_tokens_the_held_out_cases_must_rule_out_the_margin(held, expected, why):
+    verdict = decide(finished(passing(40), held, goal="tokens", margin=0.2))
+    assert verdict.recommendation == expected
+    assert why in verdict.why
+
+
+@pytest.mark.parametrize(("arguments", "expected"), [({"n": 1}, "apply"), ({}, "provisional")])
+@pytest.mark.parametrize("held", [0, 20])
+def test_a_cut_of_parameter_text_needs_a_client_that_gives_arguments(held, arguments, expected):
+    results = [with_arguments(arguments, arguments) for _ in range(20 + held)]
+    setup = {"goal": "tokens", "margin": 0.2, "held_out_share": 0}
+    assert outcome(finished(results[:20], results[20:], text=CUT, **setup))[0] == expected

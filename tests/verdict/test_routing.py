@@ -1,6 +1,7 @@
 import pytest
 
 from tests.verdict.histories import case, trial
+from toolhone.trials.trial import Call
 from toolhone.verdict.routing import Routing, Tally
 
 
@@ -88,3 +89,17 @@ def test_mix_ups_either_way_add_up_to_a_tie():
     assert Routing(result(*flow) for flow in flows).rivals["a"] == "b"
     flows = [("a", "b"), ("a", "b"), ("a", "c"), ("c", "a")]
     assert Routing(result(*flow) for flow in flows).rivals["a"] == "b"
+
+
+def test_an_accepted_answer_is_a_hit_for_its_tool_and_no_miss_for_the_expected_one():
+    one = case(expect="a", accept=[["b"], []])
+    routing = Routing([(one, [trial(one, True, ["b"]), trial(one, True)])])
+    assert routing.tools == {"b": Tally(hits={one.id: 0.5})}
+    assert routing.confusions == []
+    assert Routing([(one, [trial(one, False, ["c"])])]).flows == {("a", "c"): 1}
+
+
+def test_a_lookup_is_no_stray():
+    one = case(expect="a", allow="b")
+    looked_up = trial(one, True, ["a"], lookups=(Call("b", {}),))
+    assert Routing([(one, [looked_up])]).tools == {"a": Tally(hits={one.id: 1})}

@@ -10,6 +10,7 @@ from toolhone.verdict.shift import (
     baseline_before,
     baseline_for,
     baseline_run,
+    each_round_has_a_baseline,
     probe,
     probe_order,
 )
@@ -72,3 +73,20 @@ def test_a_probe_finds_a_change_either_way_on_the_cases_that_both_runs_have(chan
         add(round, one.after, phase="probe")
     cases = [one.case for one in probed + unprobed + unknown]
     assert probe(history, round, cases) == Probe(then=1.25 - now, now=now, p=Fraction(1, 8))
+
+
+@pytest.mark.parametrize(
+    ("setup", "expected"),
+    [
+        ({"held_out_share": 0}, True),
+        ({"held_out_share": 0.4}, False),
+        ({"held_out_share": 0, "held": passing(1)}, False),
+        ({"held_out_share": 0, "measure": measure(deterministic=True)}, False),
+    ],
+)
+def test_with_nothing_held_out_each_round_has_its_baseline(setup, expected):
+    assert each_round_has_a_baseline(started(passing(9), **setup)) == expected
+
+
+def test_a_round_that_has_a_baseline_anyway_is_not_probed():
+    assert probe_order(started(passing(9), held_out_share=0)) == []

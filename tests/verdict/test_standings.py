@@ -3,6 +3,7 @@ from fractions import Fraction
 import pytest
 
 from tests.verdict.histories import (
+    CUT,
     add,
     add_finish,
     add_grouping,
@@ -12,6 +13,7 @@ from tests.verdict.histories import (
     catalog,
     comparison,
     failing,
+    finished,
     fixed,
     ids,
     lost,
@@ -21,8 +23,11 @@ from tests.verdict.histories import (
     started,
     trials,
     under,
+    with_arguments,
     with_p,
 )
+from toolhone.candidates.edits import INSTRUCTIONS, Candidate
+from toolhone.record.formats import TokenCounts
 from toolhone.verdict import standings as module
 from toolhone.verdict.standings import (
     Standing,
@@ -146,3 +151,28 @@ def test_racing_takes_the_better_score_on_the_screen_less_what_is_known_to_be_lo
     full = entry("allowed", comparison(seen, deterministic=deterministic), screen=results)
     assert racing_score(history, full, cases) == best + elsewhere
     assert racing_score(history, entry("stopped", screen=results), cases) == screen.count("1")
+
+
+def test_under_tokens_a_candidate_is_worse_only_beyond_the_margin():
+    assert standing_of(slipped(1) + passing(9), goal="tokens", margin=0.1).status == "allowed"
+    found = standing_of(slipped(1) + passing(8), goal="tokens", margin=0.1)
+    assert (found.status, found.why) == ("worse", "it loses more than the margin")
+
+
+def test_under_tokens_the_shortest_leads_by_the_count_of_its_round():
+    seen = passing(1)
+    history = started(seen, goal="tokens")
+    add_round(history, {"a": seen, "b": seen})
+    assert leader(history, standings(history)) is None
+    history.record.rounds[0].tokens = TokenCounts(counted_by="", before=9, after={"a": 8, "b": 7})
+    assert leader(history, standings(history)).candidate.id == "b"
+
+
+def test_a_cut_that_spoils_the_arguments_is_disqualified():
+    seen = [with_arguments({"n": 1}, {})]
+    assert standings(finished(seen, text=CUT, goal="tokens"))[0].status == "disqualified"
+
+
+def test_a_servers_instructions_are_no_untested_tool():
+    new = Candidate(id="new", tools={INSTRUCTIONS: {"kit": "New."}})
+    assert untested_tools(catalog(), new, [case()]) == []
