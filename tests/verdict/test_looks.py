@@ -1,3 +1,4 @@
+from dataclasses import replace
 from fractions import Fraction
 from itertools import product
 
@@ -187,3 +188,11 @@ def test_a_look_checks_the_arguments_of_a_cut():
     seen, held = [with_arguments({"n": 1}, {"n": 1})], [with_arguments({"n": 1}, {})]
     history = finished(seen, held, text=CUT, goal="tokens")
     assert judge(history, WINNER, comparison(seen)).measured.net == -1
+
+
+def test_a_recheck_that_clears_a_held_out_fall_needs_a_fresh_answerer_too():
+    [cleared] = on_sheets(slipped(1, protected=True))
+    [told] = on_sheets([pair("1111", "1111", of=cleared.case)], fresh=False)
+    cleared = replace(cleared, recheck_before=told.before, recheck_after=told.after)
+    looks = looked([*on_sheets(fixed(12)), cleared])
+    assert (looks.overall.broken, looks.proved, looks.blind) == ([], False, False)

@@ -127,8 +127,8 @@ def rechecked(history: History, seen: Sequence[Pair], run: Run, winner: str) -> 
 
 def answered_blind(pairs: Sequence[Pair]) -> bool:
     """Whether every sheet among some pairs had a fresh answerer."""
-    sheets = (trial.sheet for pair in pairs for trial in (*pair.before, *pair.after))
-    return all(sheet.fresh for sheet in sheets if sheet)
+    trials = (t for p in pairs for t in (*p.before, *p.after, *p.recheck_before, *p.recheck_after))
+    return all(trial.sheet.fresh for trial in trials if trial.sheet)
 
 
 def _level(spent: Fraction) -> Fraction:
