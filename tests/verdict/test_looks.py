@@ -23,6 +23,7 @@ from tests.verdict.histories import (
     with_p,
 )
 from toolhone.candidates.edits import BASELINE
+from toolhone.verdict.comparison import compare
 from toolhone.verdict.looks import FEWEST_TO_PROVE, FIRST_LEVEL, Confirmed, judge
 
 WHOLE, FIRST = Fraction(1, 40), Fraction(1, 50)
@@ -196,3 +197,10 @@ def test_a_recheck_that_clears_a_held_out_fall_needs_a_fresh_answerer_too():
     cleared = replace(cleared, recheck_before=told.before, recheck_after=told.after)
     looks = looked([*on_sheets(fixed(12)), cleared])
     assert (looks.overall.broken, looks.proved, looks.blind) == ([], False, False)
+
+
+def test_a_margin_that_under_six_families_prove_is_measured_on_them_alone():
+    shown = fixed(9)
+    history = finished(SEEN, shown + fixed(5), look={"reused": ids(shown)}, goal="tokens")
+    looks = judge(history, WINNER, compare(history, SEEN))
+    assert (looks.proved, looks.basis, len(looks.measured.pairs)) == (True, "held-out", 5)

@@ -90,7 +90,7 @@ def judge(history: History, winner: str, seen: Comparison) -> Looks:
             spent += level if proved else so_far.chance_of_fluke(level)
     families = len(by_family(fresh))
     basis: Basis = "held-out" if fresh else "in-sample"
-    if reused and families < FEWEST_TO_PROVE:
+    if reused and not proved and families < FEWEST_TO_PROVE:
         basis, fresh = "reused" if any_shown else "held-out", fresh + reused
     measured = seen.on(fresh) if fresh else seen
     next_level = _level(spent + elsewhere)
