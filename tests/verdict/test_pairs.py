@@ -135,3 +135,9 @@ def test_pairs_go_by_the_sheet_of_their_first_trial_and_else_by_family():
     second[0].after.extend(first.after)
     groups = by_sheet([first, *second, *fixed(2, family="f"), *fixed(1)])
     assert [len(group) for group in groups] == [1, 3, 2, 1]
+
+
+def test_a_later_recheck_that_lacks_the_baseline_clears_nothing():
+    fallen = [pair("1", "0", of=CASE)]
+    later = run(arms={"new": [pair("1", "0", recheck=("", "0000"), of=CASE)]})
+    assert guard().broken(with_rechecks(fallen, later, "new")) == fallen

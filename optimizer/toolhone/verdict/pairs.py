@@ -94,9 +94,10 @@ def with_rechecks(pairs: Sequence[Pair], run: Run, arm: str) -> list[Pair]:
 
     def updated(pair: Pair) -> Pair:
         id = pair.case.id
-        return replace(pair, recheck_before=before.get(id, ()), recheck_after=after[id])
+        return replace(pair, recheck_before=before[id], recheck_after=after[id])
 
-    return [updated(pair) if pair.case.id in after else pair for pair in pairs]
+    on_both_arms = before.keys() & after.keys()
+    return [updated(pair) if pair.case.id in on_both_arms else pair for pair in pairs]
 
 
 def by_sheet(pairs: Iterable[Pair]) -> list[list[Pair]]:
