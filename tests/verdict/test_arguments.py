@@ -11,6 +11,7 @@ from tests.verdict.histories import (
     calling,
     candidate,
     ids,
+    lost,
     measure,
     passing,
     run,
@@ -143,3 +144,10 @@ def test_an_edited_parameter_that_no_trial_filled_is_named():
     assert unfilled_parameters(history, CUT, [with_arguments(None, {"m": 1})]) == ["alpha.n"]
     assert unfilled_parameters(history, CUT, [with_arguments({}, ONE)]) == []
     assert unfilled_parameters(history, candidate("new"), passing(1)) == []
+
+
+def test_a_confirmation_on_a_client_that_gives_no_arguments_still_shows_a_lost_pick():
+    history, fallen = cutting([with_arguments(ONE, ONE)]), lost(1)
+    made = run(fallen, {WINNER: fallen}, role="confirmation")
+    assert with_arguments_checked(history, CUT, made, fallen)[0].change == -1
+    assert checked(ONE, {}, role="confirmation").change == -1

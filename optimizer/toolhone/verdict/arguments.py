@@ -34,7 +34,7 @@ def tools_to_check(history: History, candidate: Candidate) -> set[str]:
 def gives_arguments(history: History) -> bool:
     """Whether the client has ever filled a parameter."""
     baseline = history.complete(history.record.baseline)
-    return any(call.arguments for t in (baseline.trials if baseline else ()) for call in t.calls)
+    return baseline is not None and _has_arguments(baseline)
 
 
 def needing_references(
@@ -61,6 +61,9 @@ def with_arguments_checked(
     tools = {key: history.catalog.by_key[key] for key in tools_to_check(history, candidate)}
     if not tools or not gives_arguments(history):
         return pairs
+    # Another client may give none. Both arms would then fail, which would hide a lost pick.
+    if run.header.role == "confirmation" and not _has_arguments(run):
+        return pairs
     known, metric = references(history, run), history.record.setup.metric
     checked = []
     for pair in pairs:
@@ -86,6 +89,10 @@ def unfilled_parameters(history: History, candidate: Candidate, pairs: Sequence[
         if edit.pointer.startswith(_PARAMETERS)
     }
     return [f"{tool}.{name}" for tool, name in sorted(edited - filled)]
+
+
+def _has_arguments(run: Run) -> bool:
+    return any(call.arguments for trial in run.trials for call in trial.calls)
 
 
 def _steady_values(trials: Trials, tools: Mapping[str, Tool]) -> dict[tuple[str, str], Any]:
