@@ -18,6 +18,7 @@ from tests.verdict.histories import (
 )
 from toolhone.record.formats import FIRST_RULES, Ruling
 from toolhone.verdict.comparison import compare, figures
+from toolhone.verdict.margin import score_p
 from toolhone.verdict.statistics import gain
 
 
@@ -89,6 +90,7 @@ def test_under_tokens_families_take_the_score_test_and_sheets_the_t_test():
         return compare(started(passing(1), goal="tokens", margin=0.25), results).p
 
     assert p(passing(12)) == pytest.approx(NormalDist().cdf(-2))
+    assert p(fixed(1) + passing(1)) == score_p([1.25, 0.25], -0.75)
     assert p(on_sheets(passing(12))) == p(passing(12))
     two_sheets = on_a_sheet(passing(10)) + on_a_sheet(passing(30))
     assert p(two_sheets) == pytest.approx(1 / 2 - math.atan(2) / math.pi)

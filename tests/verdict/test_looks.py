@@ -204,3 +204,8 @@ def test_a_margin_that_under_six_families_prove_is_measured_on_them_alone():
     history = finished(SEEN, shown + fixed(5), look={"reused": ids(shown)}, goal="tokens")
     looks = judge(history, WINNER, compare(history, SEEN))
     assert (looks.proved, looks.basis, len(looks.measured.pairs)) == (True, "held-out", 5)
+
+
+def test_six_fresh_families_give_the_gain_even_if_they_prove_nothing():
+    shown = fixed(9)
+    assert looked(shown + failing(6), reused=ids(shown)).basis == "held-out"

@@ -265,6 +265,7 @@ def test_failures_worth_under_three_points_leave_a_model_nothing_to_win(steady, 
 
 def test_the_points_that_are_not_worth_winning_are_given():
     assert "only 2.5 points" in power(started(failing(1) + passing(39))).summary
+    assert "only 2.9 points" in power(started(failing(1) + passing(33))).summary
 
 
 def test_the_cases_for_a_margin_follow_the_normal_approximation():
@@ -276,7 +277,8 @@ def test_the_cases_for_a_margin_follow_the_normal_approximation():
 
 
 @pytest.mark.parametrize(
-    ("families", "rules_out"), [(4, "no loss"), (140, "3.1 points"), (141, "3.0 points")]
+    ("families", "rules_out"),
+    [(4, "no loss"), (20, "21.1 points"), (140, "3.1 points"), (141, "3.0 points")],
 )
 def test_under_tokens_the_families_must_rule_out_the_margin(families, rules_out):
     # With no noise that takes 2.054^2 / 0.03 = 140.6 families.
