@@ -50,7 +50,7 @@ def test_a_loss_beyond_the_worst_expected_becomes_the_worst():
 def test_a_sample_with_no_loss_is_given_the_spread_of_the_worst(worst):
     # On two points with mean 0, the variance is the product of their sizes.
     assert score_p([1] * 4, worst) == pytest.approx(NormalDist().cdf(-2 / math.sqrt(-worst)))
-    assert score_p([4] * 4, worst) == pytest.approx(NormalDist().cdf(-4 / math.sqrt(-worst)))
+    assert score_p([3] * 3, worst) == pytest.approx(NormalDist().cdf(-3 / math.sqrt(-worst)))
 
 
 def passing_outcomes(cases, margin):
