@@ -1,10 +1,13 @@
+from dataclasses import replace
 from fractions import Fraction
 from itertools import product
 
 import pytest
 
 from tests.verdict.histories import (
+    CUT,
     WINNER,
+    add,
     add_confirmation,
     comparison,
     failing,
@@ -12,10 +15,15 @@ from tests.verdict.histories import (
     fixed,
     ids,
     lost,
+    measure,
+    on_sheets,
     pair,
     slipped,
+    with_arguments,
     with_p,
 )
+from toolhone.candidates.edits import BASELINE
+from toolhone.verdict.comparison import compare
 from toolhone.verdict.looks import FEWEST_TO_PROVE, FIRST_LEVEL, Confirmed, judge
 
 WHOLE, FIRST = Fraction(1, 40), Fraction(1, 50)
@@ -148,3 +156,56 @@ def test_a_confirmation_needs_a_p_of_one_fortieth_and_no_objection():
 def test_a_confirmation_passes_at_exactly_one_fortieth():
     found = with_p(comparison(fixed(1)), WHOLE)
     assert Confirmed(confirmation=None, comparison=found).failure == ""
+
+
+def test_only_sheets_with_fresh_answerers_prove_a_winner():
+    looks = looked(on_sheets(fixed(6)))
+    assert (looks.proved, looks.blind) == (True, True)
+    looks = looked(on_sheets(fixed(9)) + on_sheets(fixed(1), fresh=False))
+    assert (looks.proved, looks.blind, looks.basis) == (False, False, "held-out")
+    assert (looks.level_spent, len(looks.measured.pairs)) == (0, 10)
+
+
+def test_a_later_look_with_fresh_answerers_proves_it_on_its_cases_alone():
+    looks = looked(on_sheets(fixed(9), fresh=False), on_sheets(fixed(6)))
+    assert (looks.proved, len(looks.measured.pairs)) == (True, 6)
+
+
+def test_cases_that_were_shown_stay_reused_after_another_look():
+    shown = fixed(9)
+    assert looked(shown, fixed(1), reused=ids(shown)).basis == "reused"
+
+
+@pytest.mark.parametrize(("client", "broken"), [("sheets", 0), ("python", 1)])
+def test_on_sheets_a_seen_case_may_get_its_recheck_at_finish(client, broken):
+    [fallen] = seen = lost(1)
+    history = finished(seen, fixed(1), measure=measure(client))
+    for arm in (BASELINE, WINNER):
+        add(history.complete(history.record.finish), fallen.before * 4, arm, "recheck")
+    assert len(judge(history, WINNER, comparison(seen)).overall.broken) == broken
+
+
+def test_a_look_checks_the_arguments_of_a_cut():
+    seen, held = [with_arguments({"n": 1}, {"n": 1})], [with_arguments({"n": 1}, {})]
+    history = finished(seen, held, text=CUT, goal="tokens")
+    assert judge(history, WINNER, comparison(seen)).measured.net == -1
+
+
+def test_a_recheck_that_clears_a_held_out_fall_needs_a_fresh_answerer_too():
+    [cleared] = on_sheets(slipped(1, protected=True))
+    [told] = on_sheets([pair("1111", "1111", of=cleared.case)], fresh=False)
+    cleared = replace(cleared, recheck_before=told.before, recheck_after=told.after)
+    looks = looked([*on_sheets(fixed(12)), cleared])
+    assert (looks.overall.broken, looks.proved, looks.blind) == ([], False, False)
+
+
+def test_a_margin_that_under_six_families_prove_is_measured_on_them_alone():
+    shown = fixed(9)
+    history = finished(SEEN, shown + fixed(5), look={"reused": ids(shown)}, goal="tokens")
+    looks = judge(history, WINNER, compare(history, SEEN))
+    assert (looks.proved, looks.basis, len(looks.measured.pairs)) == (True, "held-out", 5)
+
+
+def test_six_fresh_families_give_the_gain_even_if_they_prove_nothing():
+    shown = fixed(9)
+    assert looked(shown + failing(6), reused=ids(shown)).basis == "held-out"

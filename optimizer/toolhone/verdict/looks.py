@@ -90,7 +90,7 @@ def judge(history: History, winner: str, seen: Comparison) -> Looks:
             spent += level if proved else so_far.chance_of_fluke(level)
     families = len(by_family(fresh))
     basis: Basis = "held-out" if fresh else "in-sample"
-    if reused and families < FEWEST_TO_PROVE:
+    if reused and not proved and families < FEWEST_TO_PROVE:
         basis, fresh = "reused" if any_shown else "held-out", fresh + reused
     measured = seen.on(fresh) if fresh else seen
     next_level = _level(spent + elsewhere)
@@ -127,8 +127,8 @@ def rechecked(history: History, seen: Sequence[Pair], run: Run, winner: str) -> 
 
 def answered_blind(pairs: Sequence[Pair]) -> bool:
     """Whether every sheet among some pairs had a fresh answerer."""
-    sheets = (trial.sheet for pair in pairs for trial in (*pair.before, *pair.after))
-    return all(sheet.fresh for sheet in sheets if sheet)
+    trials = (t for p in pairs for t in (*p.before, *p.after, *p.recheck_before, *p.recheck_after))
+    return all(trial.sheet.fresh for trial in trials if trial.sheet)
 
 
 def _level(spent: Fraction) -> Fraction:
