@@ -10,9 +10,12 @@ from tests.verdict.histories import (
     add_round,
     calling,
     candidate,
+    comparison,
+    failing,
     ids,
     lost,
     measure,
+    pair,
     passing,
     run,
     started,
@@ -63,7 +66,7 @@ def test_a_client_that_never_filled_a_parameter_is_not_held_to_any():
 
 
 def test_two_references_are_needed_of_each_case_that_may_call_a_cut_tool():
-    history = cutting([with_arguments(ONE, ONE), *passing(1, expect="beta")])
+    history = cutting([with_arguments(ONE, ONE), *failing(1, expect="beta")])
     assert needing_references(history, [CUT], history.cases) == history.cases[:1]
     assert needing_references(history, [candidate("new")], history.cases) == []
     assert REFERENCES == 2
@@ -151,3 +154,38 @@ def test_a_confirmation_on_a_client_that_gives_no_arguments_still_shows_a_lost_p
     made = run(fallen, {WINNER: fallen}, role="confirmation")
     assert with_arguments_checked(history, CUT, made, fallen)[0].change == -1
     assert checked(ONE, {}, role="confirmation").change == -1
+
+
+@pytest.mark.parametrize("known", [[{}, {}], [ONE, ONE], []])
+def test_a_lost_pick_counts_even_where_the_baselines_arguments_break_the_schema(known):
+    [fallen] = lost(1, protected=True)
+    made = run([fallen], {WINNER: [fallen]})
+    add(made, [calling(fallen.case, arguments) for arguments in known], phase="reference")
+    found = with_arguments_checked(cutting([with_arguments(ONE, ONE)]), CUT, made, [fallen])
+    assert (found[0].change, ids(comparison(found).broken)) == (-1, ids([fallen]))
+
+
+def test_a_case_whose_references_all_break_the_schema_is_judged_on_picks_alone():
+    assert checked({}, ONE, [{}, {}]).change == 0
+    assert checked(ONE, {}, [{}, {}]).change == 0
+    assert checked({}, ONE, measure=measure(deterministic=True)).change == 0
+    assert checked(ONE, {}, [{}, ONE]).change == -1
+
+
+def test_a_gained_pick_with_bad_arguments_is_no_gain():
+    history, gained = cutting([with_arguments(ONE, ONE)]), [pair("0", "1")]
+    assert with_arguments_checked(history, CUT, run(), gained)[0].change == 0
+
+
+@pytest.mark.parametrize("bad", [{}, {"n": "1"}, None])
+@pytest.mark.parametrize(("fitting", "gives"), [(1, False), (2, False), (3, True)])
+def test_a_client_gives_arguments_only_if_most_required_ones_fit_the_schema(fitting, gives, bad):
+    seen = [with_arguments(given, ONE) for given in [ONE] * fitting + [bad] * 2]
+    assert gives_arguments(cutting([*seen, pair("a", "a", expect="beta")])) == gives
+
+
+def test_where_no_parameter_is_required_one_filled_parameter_is_enough():
+    history = cutting([with_arguments(ONE, ONE), *passing(3)])
+    tool = {"name": "alpha", "inputSchema": PARAMETERS | {"required": []}}
+    history.catalog = Catalog.of({"kit": Listing(tools=[tool])})
+    assert gives_arguments(history)

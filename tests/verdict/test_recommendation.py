@@ -249,3 +249,15 @@ def test_a_cut_of_parameter_text_needs_a_client_that_gives_arguments(held, argum
     results = [with_arguments(arguments, arguments) for _ in range(20 + held)]
     setup = {"goal": "tokens", "margin": 0.2, "held_out_share": 0}
     assert outcome(finished(results[:20], results[20:], text=CUT, **setup))[0] == expected
+
+
+@pytest.mark.parametrize("look", ["finish", "confirmation"])
+@pytest.mark.parametrize(("filled", "expected"), [(10, "provisional"), (11, "apply")])
+def test_a_cut_of_parameter_text_needs_arguments_on_the_held_out_cases_too(look, filled, expected):
+    given = [{"n": 1}] * (20 + filled) + [{}] * (20 - filled)
+    results = [with_arguments(arguments, arguments) for arguments in given]
+    seen, held = results[:20], results[20:]
+    history = finished(seen, held if look == "finish" else [], text=CUT, goal="tokens", margin=0.2)
+    if look == "confirmation":
+        add_confirmation(history, seen, held)
+    assert outcome(history)[0] == expected

@@ -3,15 +3,18 @@
 A trial then also fails if its arguments break the schema, or lose a value that the baseline gave
 steadily. Steadiness is read from reference trials, and both arms are held to it: judged by its own
 trials, the baseline could never lose a value, and noise would pass for harm.
+
+Bad arguments on the baseline's arm never hide a lost pick: such a case is judged on picks alone.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from toolhone.candidates.edits import BASELINE, Candidate, edits
 from toolhone.inputs.cases import Case
 from toolhone.inputs.catalog import Tool
+from toolhone.inputs.spec import Metric
 from toolhone.record.history import History, Run
 from toolhone.trials.trial import Trial
 from toolhone.values import Json, child, clip, same, shown
@@ -32,9 +35,25 @@ def tools_to_check(history: History, candidate: Candidate) -> set[str]:
 
 
 def gives_arguments(history: History) -> bool:
-    """Whether the client has ever filled a parameter."""
+    """Whether the client fills parameters, and mostly fits the schema where some are required."""
     baseline = history.complete(history.record.baseline)
-    return baseline is not None and _has_arguments(baseline)
+    if baseline is None or not _has_arguments(baseline):
+        return False
+    return _mostly_fit(history, baseline.results(BASELINE).values())
+
+
+def looks_give_arguments(history: History) -> bool:
+    """Whether the baseline mostly fits the schema on the held-out cases too.
+
+    Other answerers, or another client, may have run those.
+    """
+    record = history.record
+    finish = history.complete(record.finish)
+    results = list(finish.results(BASELINE).values()) if finish else []
+    for look in record.confirmations:
+        if run := history.complete(look):
+            results += [run.results(BASELINE).get(id, ()) for id in look.added]
+    return _mostly_fit(history, results)
 
 
 def needing_references(
@@ -68,14 +87,7 @@ def with_arguments_checked(
     checked = []
     for pair in pairs:
         repeats = pair.before if run.header.measure.deterministic else known.get(pair.case.id, ())
-        steady = _steady_values(repeats, tools)
-        before, after, again_before, again_after = (
-            [_checked(trial, tools, steady) for trial in trials]
-            for trials in (pair.before, pair.after, pair.recheck_before, pair.recheck_after)
-        )
-        change = score(after, metric) - score(before, metric)
-        pair = replace(pair, before=before, after=after, change=change)
-        checked.append(replace(pair, recheck_before=again_before, recheck_after=again_after))
+        checked.append(_checked_pair(pair, repeats, tools, metric))
     return checked
 
 
@@ -93,6 +105,36 @@ def unfilled_parameters(history: History, candidate: Candidate, pairs: Sequence[
 
 def _has_arguments(run: Run) -> bool:
     return any(call.arguments for trial in run.trials for call in trial.calls)
+
+
+def _mostly_fit(history: History, results: Iterable[Trials]) -> bool:
+    """Whether most passing calls that require a parameter fit their schema, or there are none."""
+    tools = {tool.key: tool for tool in history.catalog.tools if tool.schema.get("required")}
+    calls = (call for trials in results for trial in trials if trial.passed for call in trial.calls)
+    fits = [
+        bool(call.arguments) and not _schema_problem(tools[call.name], call.arguments)
+        for call in calls
+        if call.name in tools
+    ]
+    return not fits or 2 * fits.count(True) > len(fits)
+
+
+def _checked_pair(pair: Pair, repeats: Trials, tools: Mapping[str, Tool], metric: Metric) -> Pair:
+    """The pair with its arguments checked, or as it is where only its picks can be judged."""
+    right_picks = [trial for trial in repeats if trial.passed]
+    if right_picks and not any(_checked(trial, tools, {}).passed for trial in right_picks):
+        return pair
+    steady = _steady_values(repeats, tools)
+    before, after, again_before, again_after = (
+        [_checked(trial, tools, steady) for trial in trials]
+        for trials in (pair.before, pair.after, pair.recheck_before, pair.recheck_after)
+    )
+    change = score(after, metric) - score(before, metric)
+    hides_a_lost_pick = pair.change < min(change, 0)
+    if hides_a_lost_pick:
+        return pair
+    pair = replace(pair, before=before, after=after, change=change)
+    return replace(pair, recheck_before=again_before, recheck_after=again_after)
 
 
 def _steady_values(trials: Trials, tools: Mapping[str, Tool]) -> dict[tuple[str, str], Any]:

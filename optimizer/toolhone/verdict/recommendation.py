@@ -8,7 +8,7 @@ from typing import Literal
 from toolhone.record.formats import FIRST_RULES
 from toolhone.record.history import History
 from toolhone.verdict import advice
-from toolhone.verdict.arguments import gives_arguments, tools_to_check
+from toolhone.verdict.arguments import gives_arguments, looks_give_arguments, tools_to_check
 from toolhone.verdict.comparison import Comparison, figures, goal_of
 from toolhone.verdict.looks import Basis, Confirmed, Looks, answered_blind, judge
 from toolhone.verdict.standings import Standing, standings
@@ -147,8 +147,12 @@ def _tested(history: History, verdict: Verdict, looks: Looks, seen: Comparison) 
 def _applied(history: History, verdict: Verdict, why: str) -> Verdict:
     """Apply, unless it cuts parameter text that this client could not test."""
     assert verdict.winner is not None
-    if tools_to_check(history, verdict.winner.candidate) and not gives_arguments(history):
-        why += " But it cuts parameter text, and this client gives no arguments to test that by."
+    cuts_parameters = tools_to_check(history, verdict.winner.candidate)
+    if cuts_parameters and not (gives_arguments(history) and looks_give_arguments(history)):
+        why += (
+            " But it cuts parameter text, and this client gives no arguments to test that by, "
+            "or too few that fit the schema."
+        )
         return verdict.saying("provisional", why, advice.WITHOUT_ARGUMENTS)
     return verdict.saying("apply", why)
 
