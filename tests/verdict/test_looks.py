@@ -16,8 +16,10 @@ from tests.verdict.histories import (
     ids,
     lost,
     measure,
+    on_a_sheet,
     on_sheets,
     pair,
+    passing,
     slipped,
     with_arguments,
     with_p,
@@ -209,3 +211,24 @@ def test_a_margin_that_under_six_families_prove_is_measured_on_them_alone():
 def test_six_fresh_families_give_the_gain_even_if_they_prove_nothing():
     shown = fixed(9)
     assert looked(shown + failing(6), reused=ids(shown)).basis == "held-out"
+
+
+@pytest.mark.parametrize("arguments", [{"n": 1}, {}])
+@pytest.mark.parametrize("fresh", [True, False])
+def test_reference_sheets_need_fresh_answerers_too(fresh, arguments):
+    seen = [with_arguments({"n": 1}, {"n": 1})]
+    held = on_sheets([with_arguments({"n": 1}, {"n": 1}) for _ in range(20)])
+    history = finished(seen, held, text=CUT, goal="tokens", margin=0.2)
+    [reference] = on_sheets([with_arguments(arguments, arguments, of=held[0].case)], fresh)
+    add(history.complete(history.record.finish), reference.before * 2, phase="reference")
+    looks = judge(history, WINNER, compare(history, seen))
+    assert (looks.proved, looks.blind) == (fresh, fresh)
+
+
+@pytest.mark.parametrize(("size", "proved"), [(13, False), (14, True)])
+def test_sheets_that_are_all_alike_prove_a_margin_only_if_their_families_do(size, proved):
+    # With no change, a margin of 3 points takes 137 families.
+    held = [one for _ in range(10) for one in on_a_sheet(passing(size))]
+    history = finished(SEEN, held, goal="tokens")
+    looks = judge(history, WINNER, compare(history, SEEN))
+    assert (looks.proved, looks.measured.p) == (proved, compare(history, passing(10 * size)).p)

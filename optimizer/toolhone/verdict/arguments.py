@@ -87,7 +87,7 @@ def with_arguments_checked(
     checked = []
     for pair in pairs:
         repeats = pair.before if run.header.measure.deterministic else known.get(pair.case.id, ())
-        checked.append(_checked_pair(pair, repeats, tools, metric))
+        checked.append(_checked_pair(replace(pair, references=repeats), tools, metric))
     return checked
 
 
@@ -119,12 +119,12 @@ def _mostly_fit(history: History, results: Iterable[Trials]) -> bool:
     return not fits or 2 * fits.count(True) > len(fits)
 
 
-def _checked_pair(pair: Pair, repeats: Trials, tools: Mapping[str, Tool], metric: Metric) -> Pair:
+def _checked_pair(pair: Pair, tools: Mapping[str, Tool], metric: Metric) -> Pair:
     """The pair with its arguments checked, or as it is where only its picks can be judged."""
-    right_picks = [trial for trial in repeats if trial.passed]
+    right_picks = [trial for trial in pair.references if trial.passed]
     if right_picks and not any(_checked(trial, tools, {}).passed for trial in right_picks):
         return pair
-    steady = _steady_values(repeats, tools)
+    steady = _steady_values(pair.references, tools)
     before, after, again_before, again_after = (
         [_checked(trial, tools, steady) for trial in trials]
         for trials in (pair.before, pair.after, pair.recheck_before, pair.recheck_after)

@@ -127,7 +127,11 @@ def rechecked(history: History, seen: Sequence[Pair], run: Run, winner: str) -> 
 
 def answered_blind(pairs: Sequence[Pair]) -> bool:
     """Whether every sheet among some pairs had a fresh answerer."""
-    trials = (t for p in pairs for t in (*p.before, *p.after, *p.recheck_before, *p.recheck_after))
+    trials = (
+        trial
+        for p in pairs
+        for trial in (*p.before, *p.after, *p.recheck_before, *p.recheck_after, *p.references)
+    )
     return all(trial.sheet.fresh for trial in trials if trial.sheet)
 
 

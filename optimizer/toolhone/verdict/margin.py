@@ -34,7 +34,10 @@ def score_p(surpluses: Sequence[float], worst: float) -> float:
 
 
 def t_test_p(surpluses: Sequence[float]) -> float:
-    """The same chance by Student's t, for a few sums over many cases each."""
+    """The same chance by Student's t, for a few sums over many cases each.
+
+    Equal sums give 0, so this is no proof by itself: `score_p` of the families must pass as well.
+    """
     if len(surpluses) < 2:
         return 1.0
     mean, spread = fmean(surpluses), stdev(surpluses)

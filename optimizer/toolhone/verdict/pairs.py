@@ -30,6 +30,8 @@ class Pair:
     recheck_before: Trials = ()
     recheck_after: Trials = ()
     family: str = ""
+    references: Trials = ()
+    """The baseline's trials that its arguments were held to, where arguments count."""
 
 
 def mean(values: Sequence[Number]) -> Number:
