@@ -75,3 +75,11 @@ def test_under_tokens_the_cases_needed_are_those_that_rule_out_the_margin():
     needed = cases_for_margin(0.03, noise=0.03, alpha=0.01, room=0.02)
     advice = new_cases(started(SEEN, goal="tokens"), measured, 0.01, 100)
     assert advice.startswith(f"Add about {needed - 100} new")
+
+
+@pytest.mark.parametrize("goal", ["accuracy", "tokens"])
+def test_there_is_advice_however_little_of_the_level_is_left(goal):
+    history = finished(SEEN, fixed(1), goal=goal)
+    looks = judge(history, WINNER, comparison(SEEN))
+    assert "Add about" in to_settle(history, replace(looks, next_level=Fraction(1, 5**30)))
+    assert "start anew" in to_settle(history, replace(looks, next_level=Fraction(1, 5**500)))

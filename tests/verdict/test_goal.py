@@ -62,8 +62,10 @@ def test_sheets_are_held_to_the_margin_by_students_t():
     assert p == pytest.approx(1 / 2 - math.atan(2) / math.pi)
 
 
-def test_a_test_of_the_margin_uses_its_whole_level():
-    assert TOKENS.chance_of_fluke(gains(1), Fraction(1, 50)) == Fraction(1, 50)
+@pytest.mark.parametrize(("families", "used"), [(3, 0), (4, Fraction(1, 50))])
+def test_a_test_of_the_margin_uses_its_whole_level_unless_no_result_could_pass(families, used):
+    # Were every case to gain, the statistic would be the root of n (1 + m) / (1 - m).
+    assert TOKENS.chance_of_fluke([Piece(0, 2)] * families, Fraction(1, 50)) == used
 
 
 def test_a_loss_short_of_the_margin_is_a_surplus():

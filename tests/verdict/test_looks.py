@@ -232,3 +232,9 @@ def test_sheets_that_are_all_alike_prove_a_margin_only_if_their_families_do(size
     history = finished(SEEN, held, goal="tokens")
     looks = judge(history, WINNER, compare(history, SEEN))
     assert (looks.proved, looks.measured.p) == (proved, compare(history, passing(10 * size)).p)
+
+
+def test_under_tokens_a_look_too_small_to_prove_anything_costs_nothing():
+    history = finished(SEEN, passing(3), goal="tokens")
+    looks = judge(history, WINNER, compare(history, SEEN))
+    assert (looks.level_spent, looks.next_level) == (0, FIRST)

@@ -31,9 +31,10 @@ def after_no_gain(history: History) -> str:
 
 def to_settle(history: History, looks: Looks) -> str:
     """How many new cases another look would need."""
-    if looks.measured.surplus <= 0 or not looks.next_level:
+    level = float(looks.next_level)
+    if looks.measured.surplus <= 0 or not level:
         return f"Add new cases, and start anew from {history.record.id} with better text."
-    return new_cases(history, looks.measured, float(looks.next_level), looks.fresh_families)
+    return new_cases(history, looks.measured, level, looks.fresh_families)
 
 
 def new_cases(history: History, measured: Comparison, level: float, already: int) -> str:

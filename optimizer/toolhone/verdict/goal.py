@@ -92,7 +92,8 @@ class Tokens:
         return Fraction(margin.t_test_p(self._surpluses(pieces)))
 
     def chance_of_fluke(self, pieces: Sequence[Piece], level: Fraction) -> Fraction:
-        return level
+        all_gain = [Piece(piece.cases, piece.cases) for piece in pieces]
+        return level if self.p(all_gain) <= level else Fraction(0)
 
     def surplus(self, change: Number, cases: int) -> Number:
         return change + self.margin * cases

@@ -62,7 +62,7 @@ class Power(BaseModel):
 def cases_to_prove(gain: float, noise: float, alpha: float = float(FIRST_LEVEL)) -> int:
     """How many families prove a gain 4 times in 5. `noise` is the squared change with no gain."""
     normal, spread = NormalDist(), gain + noise
-    needed = normal.inv_cdf(1 - alpha) * math.sqrt(spread)
+    needed = -normal.inv_cdf(alpha) * math.sqrt(spread)
     needed += normal.inv_cdf(_POWER) * math.sqrt(max(spread - gain**2, 0))
     # However large the gain, n families cannot give a p below 2^-n.
     return max(math.ceil((needed / gain) ** 2), math.ceil(-math.log2(alpha) / gain))
@@ -72,7 +72,7 @@ def cases_for_margin(margin: float, noise: float, alpha: float, room: float | No
     """How many families rule out a loss of `margin` 4 times in 5, from `room` above it."""
     normal = NormalDist()
     # At the margin, the spread is about that of the noise and the losses together.
-    needed = normal.inv_cdf(1 - alpha) * math.sqrt(math.hypot(margin, noise))
+    needed = -normal.inv_cdf(alpha) * math.sqrt(math.hypot(margin, noise))
     needed += normal.inv_cdf(_POWER) * math.sqrt(noise)
     return math.ceil((needed / (room or margin)) ** 2)
 
