@@ -339,3 +339,16 @@ def test_a_case_with_another_answer_may_be_passable_and_fifty_that_are_not_are_l
         return len(power(started(seen, measure=measure("search"))).unpassable_cases)
 
     assert (unpassable(1, accept="alpha"), unpassable(51)) == (0, 50)
+
+
+@pytest.mark.parametrize("others", [[], passing(5, expect=None)])
+def test_editable_tools_with_no_seen_case_need_cases_and_may_have_accuracy_to_win(others):
+    found = power(started(passing(40, expect="beta") + others, held(400)))
+    assert (found.nothing_to_win, found.apply_in_reach) == (False, False)
+    assert found.summary.endswith("Under 5 seen cases: alpha.")
+
+
+def test_with_nothing_to_win_the_tools_that_lack_cases_are_still_named():
+    found = power(started(passing(40), held(400), editable=["alpha", "beta"]))
+    assert found.nothing_to_win
+    assert found.summary.endswith("went wrong. Under 5 seen cases: beta.")

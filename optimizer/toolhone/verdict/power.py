@@ -120,6 +120,7 @@ def power(history: History) -> Power:
     more_pay = add and with_more and with_more <= _WORTH_MORE_TRIALS * (detectable or math.inf)
     per_tool = Counter(tool for case in seen for tool in set(case.required))
     needing = [tool for tool in editable if per_tool[tool] < _FEW_SEEN_CASES]
+    has_cases = any(per_tool[tool] for tool in editable)
     found = Power(
         detectable_gain=detectable,
         headroom=headroom,
@@ -130,7 +131,7 @@ def power(history: History) -> Power:
         unpassable_cases=sorted(unpassable)[:_MOST_LISTED],
         summary="",
         families=families,
-        nothing_to_win=not worth_trying and setup.measure.on.regime != "search",
+        nothing_to_win=has_cases and not worth_trying and setup.measure.on.regime != "search",
         advised_trials=_MORE_TRIALS if more_pay else None,
     )
     if setup.goal == "tokens":
@@ -207,13 +208,17 @@ def _summary(history: History, found: Power, with_more: float | None, unpassable
     gain = found.detectable_gain
     proves = f"a gain of {gain * 100:.1f} points or more" if gain else "no gain"
     worth = f"{found.headroom * 100:.0f} points"
+    few_cases = []
+    if tools := found.tools_needing_cases:
+        few_cases.append(f"Under {_FEW_SEEN_CASES} seen cases: {listed(tools, 8)}.")
     if found.nothing_to_win:
-        return (
+        no_accuracy = (
             f"THERE IS NO ACCURACY TO WIN: edits can reach failures worth only "
             f"{found.headroom * 100:.1f} points, which is within a model's own noise. Write no "
             'candidates for that. There may well be text to cut: start with the goal "tokens". Or '
             "keep these cases as a check against regressions, or add real requests that went wrong."
         )
+        return " ".join([no_accuracy, *few_cases])
     parts = [] if found.apply_in_reach else ["APPLY IS OUT OF REACH:"]
     aim = "prove a fix of half of them"
     if found.families_needed:
@@ -238,8 +243,7 @@ def _summary(history: History, found: Power, with_more: float | None, unpassable
             f'The client is noisy: with "trials: {found.advised_trials}" these cases would prove '
             f"{with_more * 100:.1f} points."
         )
-    if found.tools_needing_cases:
-        parts.append(f"Under {_FEW_SEEN_CASES} seen cases: {listed(found.tools_needing_cases, 8)}.")
+    parts += few_cases
     if unpassable:
         parts.append(
             f"The search client gives only its hits, with no arguments and no answer, "
