@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from tests.verdict.histories import (
+    add_confirmation,
     add_round,
     candidate,
     comparison,
@@ -85,3 +86,18 @@ def test_usage_is_read_from_the_first_trial_of_each_arm():
     first, second = billed(102, 62), billed(500, 400)
     both = replace(first, before=first.before + second.before, after=first.after + second.after)
     assert saved([both]).share == 0.4
+
+
+@pytest.mark.parametrize(
+    ("again", "before"),
+    [
+        (measure("openai", "small"), 200),
+        (measure("openai", "large"), 100),
+        (measure("openai", "small", options={"system": "Be brief."}), 100),
+    ],
+)
+def test_a_confirmations_usage_counts_only_on_the_same_client(again, before):
+    history = tried({"new": 150}, measure=measure("openai", "small"))
+    held, added = billed(102, 62), billed(302, 162)
+    add_confirmation(history, [held], [added], measure=again)
+    assert saving(history, LONGER, comparison([held, added])).before == before

@@ -54,7 +54,15 @@ def _by_usage(history: History, measured: Comparison) -> Saving | None:
     if measure.on.client not in ("openai", "anthropic") or measure.settings["judges"]:
         return None
     system, counts = tokens(measure.settings["client"].get("system") or ""), []
+    on_another_client = {
+        id
+        for look in history.record.confirmations
+        if (look.measure.on.model, look.measure.settings) != (measure.on.model, measure.settings)
+        for id in look.added
+    }
     for pair in measured.pairs:
+        if pair.case.id in on_another_client:
+            continue
         old, new = pair.before[0].usage, pair.after[0].usage
         if old.requests == new.requests == 1 and not pair.case.history:
             rest = system + tokens(pair.case.input)
