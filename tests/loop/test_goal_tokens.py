@@ -291,6 +291,14 @@ async def test_with_no_accuracy_to_win_start_points_to_this_goal(tmp_path):
     assert (await project.start(from_id=project.id, goal="tokens")).power.apply_in_reach
 
 
+async def test_the_shortest_cut_is_carried_over_first(tmp_path):
+    project = shop(tmp_path, cases=CASES[:40])
+    await tried(project, describe(track="Tracks a parcel."))
+    await try_candidates(project.at, project.id, [{"id": "deeper"} | describe(track="Tracks.")])
+    await project.start(from_id=project.id, max_variants=2)
+    assert [candidate.id for candidate in project.history.record.setup.carried] == ["deeper"]
+
+
 def test_inspect_shows_where_the_tokens_are(tmp_path):
     project = shop(tmp_path)
     definitions = {"Used": {"$ref": "#/$defs/Inner"}, "Inner": {}, "Idle": {"title": "x" * 400}}

@@ -34,7 +34,8 @@ from toolhone.record.store import Store, new_id, optimization_folder
 from toolhone.values import digest
 from toolhone.verdict.power import sheets_ahead
 from toolhone.verdict.recommendation import Verdict, decide
-from toolhone.verdict.standings import Standing, standings
+from toolhone.verdict.standings import Standing, rank_of, standings
+from toolhone.verdict.statistics import Number
 
 _WORKED_OUT = {"warnings", "held_out", "families", "opened", "first_release_cases"}
 """Parts of a setup that may come out otherwise when the same start is repeated."""
@@ -162,9 +163,7 @@ def _planned(workspace: Workspace, source: Source, read: Reading, options: Start
 def _carried(earlier: History, rules: Rules, most: int) -> tuple[list[Candidate], list[str]]:
     """The best `most` earlier candidates that have a chance, and a warning for each other."""
     verdict = decide(earlier) if earlier.has_verdict else None
-    ranked = sorted(
-        standings(earlier), key=lambda s: (s.status != "allowed", -(s.seen.net if s.seen else 0))
-    )
+    ranked = sorted(standings(earlier), key=lambda entry: _place(earlier, entry), reverse=True)
     carried: list[Candidate] = []
     warnings = []
     for entry in ranked:
@@ -180,6 +179,12 @@ def _carried(earlier: History, rules: Rules, most: int) -> tuple[list[Candidate]
         except InputError as error:
             warnings.append(f'"{candidate.id}" was not carried over: {error}')
     return carried, warnings
+
+
+def _place(history: History, entry: Standing) -> tuple[bool, tuple[Number, ...], Number]:
+    """The largest goes first: those that can win in the goal's order, then others by net gain."""
+    net = entry.seen.net if entry.seen else 0
+    return entry.status == "allowed", rank_of(history, entry) or (), net
 
 
 def _without_a_chance(entry: Standing, verdict: Verdict | None) -> str:
