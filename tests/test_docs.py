@@ -99,7 +99,8 @@ def test_each_toolhone_command_in_the_docs_has_real_options():
     assert len(lines) > 5
     for line in lines:
         words = shlex.split(line.partition(" -- ")[0], comments=True)[1:]
-        shown = cli(words[0], "--help")
+        is_group = hasattr(main.commands[words[0]], "commands")
+        shown = cli(*words[: 1 + is_group], "--help")
         assert shown.exit_code == 0, line
         assert all(word in shown.stdout for word in words if word.startswith("--")), line
 

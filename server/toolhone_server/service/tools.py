@@ -166,8 +166,8 @@ class Finish(OnOptimization, Spending):
     again with them included, so finish only when the leader has a margin.
     `recommendation` is apply (proved), provisional
     (likely; needs more cases), reject or inconclusive. Report it as it is, with `gain`. Only on
-    apply is `winner.tools` the text to paste. Calling it again is free, unless `confirm` asks for
-    another run.
+    apply is the text in `winner` (`tools`, `replace`, `instructions`) to be pasted. Calling it
+    again is free, unless `confirm` asks for another run.
     """
 
     confirm: bool = False

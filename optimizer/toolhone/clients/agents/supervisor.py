@@ -7,7 +7,7 @@ import anyio
 
 from toolhone.clients.agents.agent import Agent, Session
 from toolhone.clients.agents.processes import POLL_SECONDS, Process, Processes
-from toolhone.errors import InfrastructureError
+from toolhone.errors import InfrastructureError, NoReply
 from toolhone.inputs.catalog import Tool
 from toolhone.proxy.http import Proxy
 from toolhone.proxy.server import catalog_server
@@ -69,7 +69,8 @@ class _Watch:
                     await anyio.sleep(POLL_SECONDS)
             if limit.cancelled_caught and not self._exchange.decided:
                 raise self._error(
-                    f'did not finish in {seconds:g} s. Raise the client\'s "timeout".'
+                    f'did not finish in {seconds:g} s. Raise the client\'s "timeout".',
+                    NoReply,
                 )
             if self._session.tools and not self._listed:
                 raise self._error(
