@@ -1,29 +1,20 @@
-"""Remakes docs/report.png from the helpdesk example. Needs Chromium and the dev dependencies.
+"""Remakes docs/report.png from a report. Needs Chromium and the dev dependencies.
 
-Run it as `python -m benchmarks.screenshot`.
+Run it as `python -m benchmarks.screenshot REPORT.html`.
 """
 
+import argparse
 import base64
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import anyio
-
 from tests.real.test_report_in_chromium import browser
-from toolhone import run_tool_optimization
 
 REPO = Path(__file__).resolve().parents[1]
 PICTURE = REPO / "docs" / "report.png"
 WIDTH = 1000
 SHARPNESS = 2
 MARGIN = 28
-
-
-def example_report(root: Path) -> Path:
-    """Optimize the example under `root`, and return the path of its HTML report."""
-    result = anyio.run(run_tool_optimization, "demo", None, root)
-    print(f"The example's verdict: {result.recommendation}")
-    return Path(result.reports["report.html"])
 
 
 def picture(report: Path, profile: Path) -> bytes:
@@ -39,9 +30,12 @@ def picture(report: Path, profile: Path) -> bytes:
 
 def main() -> None:
     """Write the picture to docs/report.png."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("report", type=Path)
+    report = parser.parse_args().report
     # Chromium's own children may still be writing to its profile as they end.
     with TemporaryDirectory(ignore_cleanup_errors=True) as name:
-        PICTURE.write_bytes(picture(example_report(Path(name)), Path(name) / "profile"))
+        PICTURE.write_bytes(picture(report.resolve(), Path(name) / "profile"))
     print(f"Wrote {PICTURE} ({PICTURE.stat().st_size:,} bytes)")
 
 
