@@ -165,7 +165,7 @@ def test_every_problem_is_reported_at_once_with_its_place_and_fix():
         "tool note: it is not editable",
         '/properties/limit/type: "integer" became "string"',
         "this id is taken",
-        "this is empty",
+        'candidate "b", it is empty. Give new text under "tools"',
     ):
         assert part in message
 

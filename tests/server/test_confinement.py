@@ -94,7 +94,7 @@ def test_an_operators_client_is_picked_by_label(site, tmp_path):
     assert (
         load_eval(site_with_clients.source(INLINE | {"client": "small"})).spec.client.model == "m"
     )
-    assert site_with_clients.overview()["clients"] == ["search", "small"]
+    assert site_with_clients.overview()["clients"] == ["search", "sheets", "small"]
 
 
 @pytest.mark.parametrize(

@@ -48,8 +48,9 @@ async def agent_at(root, workers=4, **site):
 async def test_the_tools_have_flat_schemas_descriptions_and_annotations(tmp_path):
     async with agent_at(tmp_path) as agent:
         tools = (await agent.client.list_tools()).tools
-    steps = ("start", "evidence", "try", "propose", "finish", "resume", "rule", "status", "cancel")
-    assert [tool.name for tool in tools[:9]] == [f"optimize_{step}" for step in steps]
+    steps = ["start", "evidence", "try", "propose", "finish"]
+    steps += ["resume", "rule", "facts", "status", "cancel"]
+    assert [tool.name for tool in tools[: len(steps)]] == [f"optimize_{step}" for step in steps]
     for tool in tools:
         assert "$ref" not in json.dumps(tool.input_schema)
         assert "anyOf" not in tool.input_schema
