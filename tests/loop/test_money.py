@@ -48,13 +48,13 @@ async def test_max_usd_stops_a_run_that_costs_more_than_was_foreseen(tmp_path):
             tmp_path, CASES, client=endpoint.client(price=PRICE), optimize={"held_out": 0}
         )
         rate = (await project.start()).spent.usd / 80
-        cap = rate * (80 + 45)
+        cap = rate * (80 + 85)  # the round is 80 trials: its own baseline, and the candidate
         project.write(
             limits={"max_usd": cap}, client=endpoint.client(price={"input": 300, "output": 300})
         )
         with pytest.raises(BudgetError, match="The run was stopped"):
             await project.try_("more words")
-    assert rate * 90 < project.status().spent.usd <= cap
+    assert rate * 130 < project.status().spent.usd <= cap
 
 
 async def test_max_usd_is_refused_where_the_price_is_unknown(tmp_path):

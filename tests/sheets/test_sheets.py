@@ -169,9 +169,10 @@ async def test_rechecks_are_made_only_where_the_falls_would_disqualify(tmp_path)
     )
     other = Desk(tmp_path, 40, name="other", optimize={"held_out": 0})
     await other.start()
-    await other.answer()
+    assert (await other.answer()).spent.sheets == 10
     await other.try_("fix=all break=0")
-    assert (await other.answer()).spent.sheets == 20
+    # With nothing held out, the round has a baseline of its own. No sheet is a recheck.
+    assert (await other.answer()).spent.sheets == 10 + 2 * 10
 
 
 async def test_falls_that_went_unchecked_in_the_round_are_rechecked_if_they_come_to_matter(
