@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import anyio
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
@@ -54,6 +54,8 @@ class Steps(RuleBasedStateMachine):
         else:
             self.outputs.append(result.model_dump_json())
             own = {"warnings", "next", "price", "draft"}
+            if options.get("dry_run"):
+                own.add("preview")  # of candidates that were not stored
             assert result.model_dump(exclude=own) == self.project.status().model_dump(exclude=own)
 
     @rule(
@@ -98,5 +100,8 @@ class Steps(RuleBasedStateMachine):
             assert not any(case.id in told or case.input in told for case in history.held_out)
 
 
-Steps.TestCase.settings = settings(max_examples=15, stateful_step_count=12)
+# Shrinking replays whole optimizations for many minutes, and twelve steps can be read as they are.
+Steps.TestCase.settings = settings(
+    max_examples=15, stateful_step_count=12, phases=[Phase.explicit, Phase.reuse, Phase.generate]
+)
 test_the_steps_keep_their_promises_in_any_order = Steps.TestCase
