@@ -168,7 +168,7 @@ async def test_rechecks_are_made_only_where_the_falls_would_disqualify(tmp_path)
         2 * before + 8 + 1,
     )
     other = Desk(tmp_path, 40, name="other", optimize={"held_out": 0})
-    await other.start()
+    assert "about 30 sheets: 20 for the baseline" in (await other.start()).warnings[0]
     assert (await other.answer()).spent.sheets == 10
     await other.try_("fix=all break=0")
     # With nothing held out, the round has a baseline of its own. No sheet is a recheck.

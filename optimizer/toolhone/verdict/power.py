@@ -15,7 +15,7 @@ from toolhone.sheets.layout import sheet_count
 from toolhone.values import Json
 from toolhone.verdict.looks import FIRST_LEVEL
 from toolhone.verdict.pairs import Trials, mean, score
-from toolhone.verdict.shift import baseline_run
+from toolhone.verdict.shift import baseline_run, each_round_has_a_baseline
 from toolhone.verdict.split import FEWEST_TO_SPLIT
 from toolhone.verdict.statistics import ALPHA
 
@@ -144,13 +144,14 @@ def sheets_ahead(history: History) -> str:
     """How many sheets an optimization will take, and what they can detect."""
     size, trials = _sheet_size(history), history.record.setup.measure.trials
     seen = trials * sheet_count(len(history.seen), size, tested=not history.held_out)
+    baseline = 2 * seen if each_round_has_a_baseline(history) else seen
     finish = 2 * trials * sheet_count(len(history.held_out), size, tested=True)
     gain = _detectable(history, _noise_on_sheets(history) / trials)
     size_of = "rule out a loss" if history.record.setup.goal == "tokens" else "prove a gain"
     proves = f"{size_of} of about {gain * 100:.0f} points or more" if gain else "prove nothing"
     return (
-        f"With one candidate this takes about {2 * seen + finish} sheets: {seen} for the baseline, "
-        f"{seen} for the candidate and {finish} for finish. They can {proves}."
+        f"With one candidate this takes about {baseline + seen + finish} sheets: {baseline} for "
+        f"the baseline, {seen} for the candidate and {finish} for finish. They can {proves}."
     )
 
 
