@@ -12,7 +12,7 @@ from toolhone.loop.results.result import Result
 from toolhone.loop.running.workspace import Workspace
 from toolhone.loop.steps.evidence import evidence
 from toolhone.loop.steps.finish import finish
-from toolhone.loop.steps.propose import propose
+from toolhone.loop.steps.propose import NO_PROPOSER, lacks_a_proposer, propose
 from toolhone.loop.steps.rounds import try_candidates
 from toolhone.loop.steps.start import start
 from toolhone.loop.steps.status import status
@@ -45,10 +45,13 @@ async def run_tool_optimization(
 async def _optimize(
     workspace: Workspace, source: Source, propose_variants: ProposeVariants | None
 ) -> Result:
-    if (sheets := workspace.load(source).spec.sheets) and not sheets.answerer:
+    eval = workspace.load(source)
+    if eval.spec.sheets and not eval.spec.sheets.answerer:
         raise InputError(
             'client: in one call, nobody could hand out the sheets. Give them an "answerer".'
         )
+    if propose_variants is None and lacks_a_proposer(eval, eval.spec.optimize.goal):
+        raise InputError(f'{NO_PROPOSER} Pass propose_variants, or name a "proposer" in the eval.')
     result = await start(workspace, source)
     assert result.id is not None
     id, warnings = result.id, []

@@ -9,7 +9,7 @@ import pytest
 from tests.kit import REPO
 from tests.scripted import APIS, calls, error, says, scripted
 from tests.sheets.desk import Desk, picks
-from toolhone import InfrastructureError
+from toolhone import InfrastructureError, InputError, run_tool_optimization
 from toolhone.errors import BudgetError
 from toolhone.loop.steps.resume import resume
 
@@ -40,6 +40,32 @@ async def test_a_model_answers_each_sheet_in_one_request_with_no_tools(tmp_path,
     assert result.spent.sheets == result.spent.requests == len(endpoint.requests) == 22
     assert result.spent.usd == pytest.approx(22 * 1050 / 1e6)
     assert not any(request.tools for request in endpoint.requests)
+
+
+async def test_the_one_call_api_refuses_an_eval_with_no_proposer_before_it_pays(tmp_path):
+    with scripted(obliging) as endpoint:
+        desk = desk_with(tmp_path, endpoint)
+        with pytest.raises(InputError, match=r"names no proposer.*Pass propose_variants"):
+            await run_tool_optimization(desk.path, root=tmp_path)
+    assert not endpoint.requests
+    assert not list(tmp_path.rglob("optimization.json"))
+
+
+@pytest.mark.parametrize(
+    ("settings", "propose_variants"),
+    [
+        ({"proposer": "keywords", "optimize": {"max_variants": 1}}, None),
+        ({"optimize": {"goal": "tokens", "max_variants": 1}}, None),
+        ({}, lambda evidence: []),
+    ],
+)
+async def test_the_one_call_api_runs_on_sheets_if_something_proposes(
+    tmp_path, settings, propose_variants
+):
+    with scripted(obliging) as endpoint:
+        desk = desk_with(tmp_path, endpoint, **settings)
+        result = await run_tool_optimization(desk.path, propose_variants, root=tmp_path)
+    assert result.state == "finished"
 
 
 async def test_a_gain_on_sheets_is_confirmed_with_real_calls(tmp_path):

@@ -27,6 +27,16 @@ from toolhone.trials.trial import Usage
 from toolhone.values import Json, digest
 from toolhone.verdict.arguments import gives_arguments
 
+NO_PROPOSER = (
+    "The eval names no proposer. The default one adds lists of keywords, which help a search and "
+    "do little for a model."
+)
+
+
+def lacks_a_proposer(eval: Eval, goal: str) -> bool:
+    """Whether an eval on sheets names no proposer, for a goal whose default one would not help."""
+    return eval.spec.sheets is not None and goal != "tokens" and "proposer" not in eval.written
+
 
 async def propose(
     workspace: Workspace, id: str, draft_only: bool = False, dry_run: bool = False
@@ -46,17 +56,9 @@ async def propose_step(step: Step, draft_only: bool, dry_run: bool) -> Result:
     if not history.room and not history.pending_round:
         raise InputError("max_variants is used up. Finish the optimization.")
     setup = history.record.setup
-    named = (
-        pending
-        or setup.goal == "tokens"
-        or not setup.on_sheets
-        or "proposer" in step.load().written
-    )
-    if not named:
-        raise InputError(
-            "The eval names no proposer. The default one adds lists of keywords, which help a "
-            "search and do little for a model. Write candidates yourself, or name a proposer."
-        ).suggesting("evidence", **id)
+    if not pending and setup.on_sheets and lacks_a_proposer(step.load(), setup.goal):
+        advice = "Write candidates yourself, or name a proposer."
+        raise InputError(f"{NO_PROPOSER} {advice}").suggesting("evidence", **id)
     if dry_run:
         return priced(step, pending) if pending else priced(step, 1, _proposal_usd(step))
     if pending:
