@@ -78,7 +78,9 @@ def _text(history: History, verdict: Verdict) -> Iterator[str]:
         return
     if verdict.recommendation == "apply":
         yield "## The text to paste"
-        yield "It was measured as a whole, so use all of it or none. patch.json has the tools' part."
+        yield (
+            "It was measured as a whole, so use all of it or none. patch.json has the tools' part."
+        )
     else:
         yield "## The best candidate's text"
         yield f"The verdict is {verdict.recommendation}, so this and patch.json are for reference."
