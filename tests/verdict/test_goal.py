@@ -4,7 +4,7 @@ from statistics import NormalDist
 
 import pytest
 
-from toolhone.verdict.goal import Accuracy, Piece, Tokens
+from toolhone.verdict.goal import Accuracy, Piece, Tokens, weakest_p
 from toolhone.verdict.margin import score_p
 
 GOAL = Accuracy()
@@ -83,3 +83,25 @@ def test_only_a_shorter_candidate_within_half_of_the_margin_can_win():
 
 def test_the_shorter_text_ranks_first_and_then_the_larger_gain():
     assert TOKENS.rank(0, -9) > TOKENS.rank(5, -8) > TOKENS.rank(4, -8)
+
+
+def test_with_no_change_the_interval_under_tokens_is_wilsons_for_no_loss():
+    z = NormalDist().inv_cdf(0.975)
+    families, sheets = [Piece(0, 1)] * 120, [Piece(0, 12)] * 10
+    low, high = TOKENS.interval([families, sheets])
+    assert high == -low
+    assert 0 <= high - z**2 / (120 + z**2) < 2 / 2**14
+
+
+@pytest.mark.parametrize("sheets", [[], [[Piece(-6, 100), Piece(1, 100), Piece(0, 100)]]])
+def test_the_interval_under_tokens_ends_where_its_test_begins_to_pass(sheets):
+    countings = [[Piece(-1, 1)] * 8 + [Piece(1, 1)] * 3 + [Piece(0, 1)] * 289, *sheets]
+    low, high = TOKENS.interval(countings)
+    assert low < -5 / 300 < high < -low
+    just_inside = Fraction(-low) - Fraction(2, 2**14)
+    assert weakest_p(Tokens(Fraction(-low)), countings) <= 0.025
+    assert weakest_p(Tokens(just_inside), countings) > 0.025
+
+
+def test_with_no_cases_the_interval_under_tokens_rules_nothing_out():
+    assert TOKENS.interval([[]]) == (-1, 1)

@@ -10,7 +10,7 @@ from toolhone.inputs.spec import Metric
 from toolhone.record.formats import FIRST_RULES, Measure
 from toolhone.record.history import History
 from toolhone.verdict import statistics
-from toolhone.verdict.goal import Accuracy, Goal, Piece, Tokens
+from toolhone.verdict.goal import Accuracy, Goal, Piece, Tokens, gain_of, weakest_p
 from toolhone.verdict.guard import Guard
 from toolhone.verdict.pairs import Pair, by_family, by_sheet, mean, passes, score
 from toolhone.verdict.statistics import Gain, Number, p_in_words
@@ -56,8 +56,7 @@ class Comparison:
     @cached_property
     def p(self) -> Fraction:
         """The chance of a result this good from a candidate that falls short of the goal."""
-        by_sheet = map(self.goal.p_by_sheet, self._countings[1:])
-        return max([self.goal.p(self.pieces), *by_sheet])
+        return weakest_p(self.goal, self._countings)
 
     @cached_property
     def p_worse(self) -> Fraction:
@@ -72,12 +71,8 @@ class Comparison:
     @cached_property
     def gain(self) -> Gain:
         """The mean change of a case, with its interval."""
-        gains = [
-            statistics.gain([p.change for p in pieces], self.p, [p.cases for p in pieces])
-            for pieces in self._countings
-        ]
-        widest = {"low": min(gain.low for gain in gains), "high": max(gain.high for gain in gains)}
-        return gains[0].model_copy(update=widest)
+        low, high = self.goal.interval(self._countings)
+        return gain_of(self.pieces, self.p).model_copy(update={"low": low, "high": high})
 
     @cached_property
     def before(self) -> float:

@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import NamedTuple, Protocol
 
 from toolhone.verdict import margin, statistics
-from toolhone.verdict.statistics import Number
+from toolhone.verdict.statistics import ALPHA, Gain, Number
 
 
 class Piece(NamedTuple):
@@ -17,6 +17,11 @@ class Piece(NamedTuple):
     cases: int
 
 
+Countings = Sequence[Sequence[Piece]]
+"""The same cases by family and then, if they were on sheets, by pair of sheets."""
+_HALVINGS = 14
+
+
 class Goal(Protocol):
     """All that differs from one goal to the next. The guard and the looks are the same for all."""
 
@@ -25,6 +30,9 @@ class Goal(Protocol):
 
     def p_by_sheet(self, pieces: Sequence[Piece]) -> Fraction:
         """The same chance, of pairs of sheets."""
+
+    def interval(self, countings: Countings) -> tuple[float, float]:
+        """The 95% interval of a case's mean change."""
 
     def chance_of_fluke(self, pieces: Sequence[Piece], level: Fraction) -> Fraction:
         """How much of `level` a test of these pieces really uses."""
@@ -59,6 +67,10 @@ class Accuracy:
     def p_by_sheet(self, pieces: Sequence[Piece]) -> Fraction:
         return self.p(pieces)
 
+    def interval(self, countings: Countings) -> tuple[float, float]:
+        gains = [gain_of(pieces, Fraction(1)) for pieces in countings]
+        return min(gain.low for gain in gains), max(gain.high for gain in gains)
+
     def chance_of_fluke(self, pieces: Sequence[Piece], level: Fraction) -> Fraction:
         return statistics.largest_p_within((piece.change for piece in pieces), level)
 
@@ -91,6 +103,11 @@ class Tokens:
     def p_by_sheet(self, pieces: Sequence[Piece]) -> Fraction:
         return Fraction(margin.t_test_p(self._surpluses(pieces)))
 
+    def interval(self, countings: Countings) -> tuple[float, float]:
+        """The changes that the test does not rule out, so the two cannot disagree."""
+        reversed_ = [[Piece(-change, cases) for change, cases in pieces] for pieces in countings]
+        return float(-_least_ruled_out(countings)), float(_least_ruled_out(reversed_))
+
     def chance_of_fluke(self, pieces: Sequence[Piece], level: Fraction) -> Fraction:
         all_gain = [Piece(piece.cases, piece.cases) for piece in pieces]
         return level if self.p(all_gain) <= level else Fraction(0)
@@ -107,3 +124,25 @@ class Tokens:
 
     def _surpluses(self, pieces: Sequence[Piece]) -> list[float]:
         return [float(self.surplus(*piece)) for piece in pieces]
+
+
+def gain_of(pieces: Sequence[Piece], p: Fraction) -> Gain:
+    """The mean change of a case, counted in these pieces."""
+    return statistics.gain([piece.change for piece in pieces], p, [piece.cases for piece in pieces])
+
+
+def weakest_p(goal: Goal, countings: Countings) -> Fraction:
+    """The larger of the goal's p by family and its p by sheet."""
+    return max([goal.p(countings[0]), *map(goal.p_by_sheet, countings[1:])])
+
+
+def _least_ruled_out(countings: Countings) -> Fraction:
+    """The least loss that the test of a margin rules out. It is negative if they prove a gain."""
+    possible, ruled_out = Fraction(-1), Fraction(1)
+    for _ in range(_HALVINGS):
+        loss = (possible + ruled_out) / 2
+        if weakest_p(Tokens(loss), countings) > ALPHA:
+            possible = loss
+        else:
+            ruled_out = loss
+    return ruled_out
