@@ -171,7 +171,7 @@ def test_an_incomplete_round_can_be_resumed_until_finish():
     seen = fixed(1)
     history = started(seen)
     add_round(history, {"new": seen}, status="failed", moved=["alpha"])
-    assert warned(history) == ["The round with new is incomplete, and can be resumed."]
+    assert warned(history) == ["The round with new is incomplete, and is not scored yet."]
     add_finish(history, winner=None)
     assert warned(history) == ["The round with new is incomplete, and was abandoned."]
 

@@ -132,7 +132,7 @@ def _about_confirmations(history: History) -> Iterator[str]:
 def _about_runs(history: History, verdict: Verdict | None) -> Iterator[str]:
     if round := history.pending_round:
         names = listed(candidate.id for candidate in round.candidates)
-        fate = "was abandoned" if history.record.finish else "can be resumed"
+        fate = "was abandoned" if history.record.finish else "is not scored yet"
         yield f"The round with {names} is incomplete, and {fate}."
     headers = [run.header for run in history.runs.values() if run.header.status == "complete"]
     moved = {key for header in headers for key in header.moved}
