@@ -22,6 +22,8 @@ lint: .venv/.dev
 
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks.verdict
+	$(BIN)/python -m benchmarks.sheet_worlds
+	$(BIN)/python -m benchmarks.margins
 	$(BIN)/python -m benchmarks.gain $(DATA)
 	$(BIN)/python -m benchmarks.overhead $(DATA)
 	$(BIN)/python -m benchmarks.throughput
