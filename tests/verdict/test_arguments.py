@@ -7,6 +7,8 @@ from tests.verdict.histories import (
     PARAMETERS,
     WINNER,
     add,
+    add_confirmation,
+    add_finish,
     add_round,
     calling,
     candidate,
@@ -26,6 +28,7 @@ from toolhone.inputs.catalog import Catalog, Listing
 from toolhone.verdict.arguments import (
     REFERENCES,
     gives_arguments,
+    looks_give_arguments,
     needing_references,
     references,
     tools_to_check,
@@ -189,3 +192,16 @@ def test_where_no_parameter_is_required_one_filled_parameter_is_enough():
     tool = {"name": "alpha", "inputSchema": PARAMETERS | {"required": []}}
     history.catalog = Catalog.of({"kit": Listing(tools=[tool])})
     assert gives_arguments(history)
+
+
+def test_the_baseline_must_mostly_fit_the_schema_over_finish_and_the_cases_added_since():
+    unfit = [with_arguments({}, ONE)]
+    history = cutting([with_arguments(ONE, ONE)])
+    assert looks_give_arguments(history)
+    add_finish(history, unfit)
+    assert not looks_give_arguments(history)
+    fitting = [with_arguments(ONE, ONE) for _ in range(2)]
+    add_confirmation(history, new=fitting, status="running")
+    assert not looks_give_arguments(history)
+    add_confirmation(history, old=unfit, new=fitting)
+    assert looks_give_arguments(history)

@@ -90,7 +90,7 @@ def test_with_no_change_the_interval_under_tokens_is_wilsons_for_no_loss():
     families, sheets = [Piece(0, 1)] * 120, [Piece(0, 12)] * 10
     low, high = TOKENS.interval([families, sheets])
     assert high == -low
-    assert 0 <= high - z**2 / (120 + z**2) < 2 / 2**14
+    assert high == math.ceil(z**2 / (120 + z**2) * 2**13) / 2**13  # rounded outwards
 
 
 @pytest.mark.parametrize("sheets", [[], [[Piece(-6, 100), Piece(1, 100), Piece(0, 100)]]])
@@ -105,3 +105,23 @@ def test_the_interval_under_tokens_ends_where_its_test_begins_to_pass(sheets):
 
 def test_with_no_cases_the_interval_under_tokens_rules_nothing_out():
     assert TOKENS.interval([[]]) == (-1, 1)
+
+
+def test_cases_that_prove_a_gain_have_an_interval_above_zero_under_tokens():
+    low, high = TOKENS.interval([[Piece(1, 1)] * 50 + [Piece(0, 1)] * 50])
+    assert 0 < low < 0.5 < high
+
+
+def test_a_level_that_the_best_result_just_reaches_is_used():
+    level = TOKENS.p([Piece(2, 2)] * 4)
+    assert TOKENS.chance_of_fluke([Piece(0, 2)] * 4, level) == level
+
+
+def test_the_weaker_of_the_families_and_the_sheets_decides():
+    assert weakest_p(GOAL, [gains(6), gains(2)]) == Fraction(1, 4)
+    assert weakest_p(GOAL, [gains(3), gains(6)]) == Fraction(1, 8)
+
+
+def test_families_are_not_held_to_the_test_of_sheets():
+    families = gains(1)
+    assert weakest_p(TOKENS, [families]) == TOKENS.p(families) < TOKENS.p_by_sheet(families)

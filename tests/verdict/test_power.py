@@ -314,7 +314,8 @@ def test_the_sheets_ahead_are_counted_with_what_they_can_prove():
         "With one candidate this takes about 48 sheets: 4 for the baseline, 4 for the candidate "
         "and 40 for finish. They can prove a gain of about 40 points or more."
     )
-    assert "about 20 sheets: 10 for" in sheets_ahead(sheets(held(60), [], held_out_share=0))
+    # With nothing held out, the round runs a baseline of its own.
+    assert "about 30 sheets: 20 for" in sheets_ahead(sheets(held(60), [], held_out_share=0))
     assert sheets_ahead(sheets(failing(1), held(5))).endswith("They can prove nothing.")
     assert "about 89 points" in sheets_ahead(sheets(failing(1), held(18)))
     assert "rule out a loss" in sheets_ahead(sheets(failing(1), held(40), goal="tokens"))
