@@ -12,15 +12,23 @@ import httpx2
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
-from tests.kit import candidate, serving_http, tool
+from tests.kit import candidate, serving_http, tool, word
 
 TOOLS = [tool("alpha"), tool("beta", "The weather.")]
-CASES = [
-    {"input": f"{['invoice', 'weather'][n % 2]} q{n}", "expect": TOOLS[n % 2]["name"]}
-    for n in range(40)
-]
 CLIENT_TIMEOUT = 60
 TOKEN = secrets.token_urlsafe()
+
+
+def cases(client: int) -> list[dict]:
+    """Forty cases that no other client has, since what one finishes with is seen for all."""
+    return [
+        {
+            "input": f"{['invoice', 'weather'][n % 2]} {word(40 * client + n)}",
+            "expect": TOOLS[n % 2]["name"],
+            "family": f"{client}-{n}",
+        }
+        for n in range(40)
+    ]
 
 
 @asynccontextmanager
@@ -50,7 +58,8 @@ async def crowd(url: str, clients: int) -> None:
     verdicts, waits = {}, []
 
     async def optimize(number: int) -> None:
-        eval = {"name": f"client{number}", "servers": {"s": {"tools": TOOLS}}, "cases": CASES}
+        servers = {"s": {"tools": TOOLS}}
+        eval = {"name": f"client{number}", "servers": servers, "cases": cases(number)}
         async with connected(url) as client:
             id = {"id": (await call(client, "optimize_start", {"eval": eval}))["id"]}
             await call(client, "optimize_evidence", id)
