@@ -63,7 +63,9 @@ async def crowd(url: str, clients: int) -> None:
         async with connected(url) as client:
             id = {"id": (await call(client, "optimize_start", {"eval": eval}))["id"]}
             await call(client, "optimize_evidence", id)
-            await call(client, "optimize_try", id | {"candidates": [candidate("c", "An invoice.")]})
+            # Looks at one text share one level, so each client has a text of its own.
+            text = candidate("c", f"An invoice, version {number}.")
+            await call(client, "optimize_try", id | {"candidates": [text]})
             verdicts[id["id"]] = (await call(client, "optimize_finish", id))["recommendation"]
 
     begun = time.perf_counter()
@@ -75,7 +77,7 @@ async def crowd(url: str, clients: int) -> None:
             await call(watcher, "optimize_status", {})
             waits.append(time.perf_counter() - asked)
             await anyio.sleep(0.5)
-    assert list(verdicts.values()) == ["apply"] * clients
+    assert list(verdicts.values()) == ["apply"] * clients, verdicts
     print(
         f"{clients} clients finished in {time.perf_counter() - begun:.0f} s with no error. "
         f"optimize_status: median {statistics.median(waits):.2f} s, longest {max(waits):.2f} s, "
